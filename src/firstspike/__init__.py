@@ -1,0 +1,39 @@
+"""Turn a grey image into a black and white mask with a time-to-first-spike neural network."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from firstspike.api import Analysis, analyze, calibrate, segment, spike_times
+    from firstspike.errors import InputError
+    from firstspike.models.adaptive import Adaptive
+    from firstspike.models.paper import Paper
+    from firstspike.objects.measuring import label, measure
+
+__version__ = "0.1.0"
+__all__ = [
+    "Adaptive",
+    "Analysis",
+    "InputError",
+    "Paper",
+    "analyze",
+    "calibrate",
+    "label",
+    "measure",
+    "segment",
+    "spike_times",
+]
+
+_HOMES = {"InputError": "errors", "label": "objects.measuring", "measure": "objects.measuring"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, because Numba takes half a second that `--help` should not pay."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

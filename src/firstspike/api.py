@@ -1,0 +1,140 @@
+"""The public functions. Each takes any image, splits it into grey planes, and hands them to a model."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from firstspike import tiling
+from firstspike.errors import InputError
+from firstspike.models.adaptive import Adaptive
+from firstspike.models.paper import Paper
+from firstspike.models.weights import SHIPPED
+from firstspike.pixels import Planes
+
+Model: TypeAlias = Paper | Adaptive
+ModelLike: TypeAlias = Model | str | os.PathLike[str]
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """A mask and what was decided on the way to it.
+
+    Attributes:
+        mask: True is white, as from `segment`.
+        foreground: "dark" or "bright".
+        blank: Whether nothing was found.
+        doubts: Short reasons to look at the result. Most images have none.
+        model: The model, calibrated. It gives the same mask again.
+    """
+
+    mask: np.ndarray
+    foreground: str
+    blank: bool
+    doubts: tuple[str, ...]
+    model: Model
+
+    @property
+    def objects(self) -> np.ndarray:
+        """True is foreground."""
+        return self.mask if self.foreground == "bright" else ~self.mask
+
+    @property
+    def weights_version(self) -> str | None:
+        """The version of the learned weights, or None for a model that has none."""
+        return self.model.weights_version if isinstance(self.model, Adaptive) else None
+
+
+def resolve(model: ModelLike) -> Model:
+    if isinstance(model, Paper | Adaptive):
+        return model
+    names = ["adaptive", "paper", *(name for name in SHIPPED if name != "general")]
+    if isinstance(model, str) and model in names:
+        return Paper() if model == "paper" else Adaptive("general" if model == "adaptive" else model)
+    if isinstance(model, str | os.PathLike) and Path(model).is_file():
+        return Adaptive(Path(model))
+    known = ", ".join(map(repr, names))
+    raise InputError(f"unknown model {model!r}: use {known}, a model object or the path of a weights file")
+
+
+def _each_plane(
+    planes: Planes, workers: int | None, dtype: type, fill: Callable[[np.ndarray, int, np.ndarray], Result]
+) -> tuple[np.ndarray, list[Result]]:
+    """Share the threads among the planes when there are enough of them, and else among each one's tiles."""
+    out: np.ndarray = np.empty(planes.shape, dtype)
+    indices, threads = planes.indices(), tiling.thread_count(workers)
+    across, within = (threads, 1) if len(indices) >= threads else (1, threads)
+    return out, tiling.run(lambda index: fill(planes[index], within, out[index]), indices, across)
+
+
+def segment(
+    image: ArrayLike, model: ModelLike = "adaptive", *, rgb: bool | None = None, workers: int | None = None
+) -> np.ndarray:
+    """Turn an image into a black and white mask.
+
+    Args:
+        image: (..., rows, columns) grey or (..., rows, columns, 3 or 4) colour, of any real dtype.
+            Leading axes are planes, and each is segmented on its own.
+        model: "adaptive", "paper", a `Paper` or `Adaptive`, or the path of a weights file.
+        rgb: Whether the last axis is colour. By default it is if it has 3 or 4 entries.
+        workers: Threads, by default one per core. It never changes the result.
+
+    Returns:
+        A bool array without the colour axis. True is white, like ``image > threshold``.
+
+    Examples:
+        >>> page = np.full((60, 80), 220, np.uint8)
+        >>> page[20:24, 10:70] = 40
+        >>> int((~segment(page)).sum())
+        240
+    """
+    return _each_plane(Planes(image, rgb), workers, bool, resolve(model)._decide)[0]
+
+
+def spike_times(
+    image: ArrayLike, model: ModelLike = "adaptive", *, rgb: bool | None = None, workers: int | None = None
+) -> np.ndarray:
+    """When the layer that is held against the deadline fires, in ms as float32. Silent neurons give inf.
+
+    That is the middle layer for `Paper`, where dark pixels fire first, and the mixed centre for
+    `Adaptive`, where foreground fires first. The arguments are those of `segment`.
+    """
+    return _each_plane(Planes(image, rgb), workers, np.float32, resolve(model)._spike_times)[0]
+
+
+def calibrate(
+    image: ArrayLike, model: ModelLike = "adaptive", *, rgb: bool | None = None, workers: int | None = None
+) -> Model:
+    """Fix a model's choices on one image or stack, so that a whole series is treated alike.
+
+    For `Adaptive` these are the foreground and the range, and for `Paper` the range and the deadline.
+    A blank image fixes no range for `Adaptive`. The arguments are those of `segment`.
+    """
+    return calibrate_planes(Planes(image, rgb), resolve(model), tiling.thread_count(workers))
+
+
+def calibrate_planes(planes: Iterable[np.ndarray], model: Model, threads: int) -> Model:
+    """`calibrate` for grey planes that are read again on each pass."""
+    return model._calibrate(planes, threads)
+
+
+def analyze(
+    image: ArrayLike, model: ModelLike = "adaptive", *, rgb: bool | None = None, workers: int | None = None
+) -> Analysis:
+    """Segment an image and report what was decided. The arguments are those of `segment`.
+
+    A stack gets one calibration for all its planes, so that it has one foreground and one model.
+    """
+    chosen, planes = resolve(model), Planes(image, rgb)
+    if len(planes.indices()) > 1:
+        chosen = chosen._calibrate(planes, tiling.thread_count(workers))
+    mask, decisions = _each_plane(planes, workers, bool, chosen._decide)
+    reasons = tuple(dict.fromkeys(reason for decision in decisions for reason in decision.doubts))
+    first = decisions[0]
+    fixed = first.model if len(decisions) == 1 else chosen
+    return Analysis(mask, first.foreground, all(decision.blank for decision in decisions), reasons, fixed)

@@ -1,0 +1,182 @@
+"""The default network: fixed centre neurons under a learned surround."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from firstspike import tiling
+from firstspike.errors import InputError
+from firstspike.models import weights as weights_file
+from firstspike.models.decision import Decision
+from firstspike.models.doubts import Tally, doubts
+from firstspike.models.levels import measure_levels
+from firstspike.models.polarity import skews
+from firstspike.models.settings import grey_range, number, one_of
+from firstspike.models.survey import Survey, joined
+from firstspike.models.surveyed import Surveyed
+from firstspike.neurons import centre, output, wiring
+from firstspike.neurons.cells import CELL
+from firstspike.neurons.network import Response, respond
+from firstspike.pixels import frozen
+
+Result = TypeVar("Result")
+
+WINDOW_MS = 15.0  # the output layer's window, as long as the published network's
+_FULL_SENSITIVITY = 4.0  # log odds: at 1, a chance of 2% counts as foreground
+_TILE_PIXELS = 9_500_000  # an A4 page at 300 dpi is one tile and pays for no halo
+_TILE_COLUMNS = 3584
+_LEAST_TILE_ROWS = 768  # below this, the halo costs more than another thread saves
+
+
+@dataclass(frozen=True)
+class Adaptive:
+    """A network whose deadline, and the weights of whose output neurons, are set by a learned surround.
+
+    Attributes:
+        weights: The name of shipped weights, or the path of a weights file.
+        foreground: "dark", "bright", or "auto" to find it per plane.
+        sensitivity: From -1 to 1. It shifts the deadline, so a higher value never removes foreground.
+        in_range: The pixel values of the background and of strong foreground, the lower first.
+            `calibrate` sets it. By default it is measured per plane.
+    """
+
+    weights: str | Path = "general"
+    foreground: str = "auto"
+    sensitivity: float = 0.0
+    in_range: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.weights, str | os.PathLike):
+            raise InputError(f"weights must be a name or a path, not {self.weights!r}")
+        one_of("foreground", self.foreground, ("auto", "dark", "bright"))
+        if abs(number("sensitivity", self.sensitivity)) > 1:
+            raise InputError(f"sensitivity must be from -1 to 1, not {self.sensitivity!r}")
+        object.__setattr__(self, "in_range", grey_range(self.in_range))
+        weights_file.load(self.weights)
+
+    @property
+    def weights_version(self) -> str:
+        return weights_file.load(self.weights).version
+
+    def _fix(
+        self, cells: Survey, inside: Callable[[bool], np.ndarray | None] = lambda _: None
+    ) -> tuple["Adaptive", float | None]:
+        """This model with nothing left to measure, and the vote for a bright foreground if one was taken."""
+        vote = (
+            float(skews(cells) @ weights_file.load(self.weights).votes) if self.foreground == "auto" else None
+        )
+        bright = self.foreground == "bright" if vote is None else vote > 0
+        level, span = measure_levels(cells, bright, inside(bright))
+        span = max(span, float(np.spacing(abs(level))))
+        measured = (level, level + span) if bright else (level - span, level)
+        return replace(
+            self, foreground="bright" if bright else "dark", in_range=self.in_range or measured
+        ), vote
+
+    def _each_tile(
+        self, plane: Surveyed, workers: int, use: Callable[[Response, tiling.Tile], Result]
+    ) -> list[Result]:
+        assert self.in_range is not None
+        low, high = self.in_range
+        level, span = (low, high - low) if self.foreground == "bright" else (high, low - high)
+        weights = weights_file.load(self.weights)
+        surround, stride = weights.surround, wiring.stride(weights.layers)
+        rows, columns = plane.pixels.shape
+        columns = min(columns, _TILE_COLUMNS)
+        rows = min(_TILE_PIXELS // max(columns, stride), max(-(-rows // workers), _LEAST_TILE_ROWS))
+
+        def run(tile: tiling.Tile) -> Result:
+            return use(respond(frozen(plane.pixels[tile.window]), level, span, surround, stride), tile)
+
+        cuts = tiling.tiles(plane.pixels.shape, (rows, columns), wiring.reach(weights.layers), stride)
+        return tiling.run(run, cuts, workers)
+
+    def _fire(self, plane: Surveyed, workers: int, out: np.ndarray) -> Tally:
+        bright = self.foreground == "bright"
+        border = plane.border(bright)
+
+        def write(response: Response, tile: tiling.Tile) -> np.ndarray:
+            tally, (rows, columns) = np.zeros(len(Tally._fields), np.int64), tile.core
+            for strip in response.strips(tile.inner[0], self.sensitivity * _FULL_SENSITIVITY):
+                lead = np.ascontiguousarray(strip.lead()[:, tile.inner[1]])
+                place = slice(rows.start + strip.top, rows.start + strip.top + len(lead)), columns
+                if border is not None or plane.lost is not None:
+                    lead[_outside(border, plane.lost, place)] = -np.inf
+                white = np.ascontiguousarray(out[place])
+                output.read_out(lead, bright, white, tally)
+                out[place] = white  # does nothing when the tile is as wide as the plane
+            return tally
+
+        return Tally(*np.sum(self._each_tile(plane, workers, write), 0).tolist())
+
+    def _judge(self, plane: Surveyed, workers: int, out: np.ndarray) -> Decision["Adaptive"]:
+        model, vote = self._fix(plane.cells, plane.inside)
+        bright = model.foreground == "bright"
+        if plane.two_level:
+            np.equal(plane.pixels, plane.high, out=out)
+            if plane.lost is not None:
+                out[plane.lost] = not bright
+            return Decision(model, model.foreground, blank=False)
+        tally = Tally(0, 0, 0, 0, 0) if plane.featureless else model._fire(plane, workers, out)
+        blank = tally.is_blank(out.size)
+        if blank and vote is not None and bright != plane.looks_dark():
+            # The vote means little on a nearly empty picture, so its brightness picks the side to try.
+            return replace(self, foreground="dark" if bright else "bright")._judge(plane, workers, out)
+        if blank:
+            out[:] = not bright
+            model = replace(
+                model, in_range=self.in_range
+            )  # the range of bare noise would suit no other plane
+        border = plane.border(bright)
+        cleared = 0.0 if border is None else float(border.mean())
+        return Decision(
+            model, model.foreground, blank, doubts(tally, out.size, vote, cleared, self._misfits(plane))
+        )
+
+    def _misfits(self, plane: Surveyed) -> bool:
+        if self.in_range is None:
+            return False
+        low, high = self.in_range
+        usual = plane.cells.value(float(np.median(plane.cells.mean[::4, ::4])))
+        return not low - (high - low) <= usual <= high + (high - low)
+
+    def _decide(self, plane: np.ndarray, workers: int, out: np.ndarray) -> Decision["Adaptive"]:
+        return self._judge(Surveyed(plane), workers, out)
+
+    def _calibrate(self, planes: Iterable[np.ndarray], workers: int) -> "Adaptive":
+        def decide(model: Adaptive, plane: np.ndarray) -> Decision[Adaptive]:
+            return model._judge(Surveyed(plane), workers, np.empty(plane.shape, bool))
+
+        surveys = [Surveyed(plane).cells for plane in planes]
+        if len(surveys) > 1:
+            model, _ = self._fix(joined(surveys))
+            if not all(decide(model, plane).blank for plane in planes):
+                return model
+        return decide(self, next(iter(planes))).model
+
+    def _spike_times(self, plane: np.ndarray, workers: int, out: np.ndarray) -> None:
+        surveyed = Surveyed(plane)
+
+        def write(response: Response, tile: tiling.Tile) -> None:
+            for strip in response.strips(tile.inner[0], 0.0):
+                ticks = strip.mixed_centre()[:, tile.inner[1]].clip(0, centre.LAST_TICK)
+                times = np.where(ticks > 0, WINDOW_MS * (1 - ticks / centre.LAST_TICK), np.inf)
+                out[tile.core][strip.top : strip.top + len(times)] = times
+
+        self._fix(surveyed.cells, surveyed.inside)[0]._each_tile(surveyed, workers, write)
+        if surveyed.lost is not None:
+            out[surveyed.lost] = np.inf
+
+
+def _outside(border: np.ndarray | None, lost: np.ndarray | None, place: tiling.Region) -> np.ndarray:
+    """The pixels of `place`, which starts on a cell, that are border or not finite."""
+    height, width = (part.stop - part.start for part in place)
+    outside = np.zeros((height, width), bool) if lost is None else lost[place]
+    if border is None:
+        return outside
+    cells = border[tuple(slice(part.start // CELL, -(-part.stop // CELL)) for part in place)]
+    return outside | cells.repeat(CELL, 1).repeat(CELL, 0)[:height, :width]

@@ -1,0 +1,1 @@
+"""Spike coding, the plain simulations and the compiled kernels that equal them."""

@@ -1,0 +1,144 @@
+"""The adaptive network, spike by spike. It is slow, and the closed form is tested against it.
+
+Every layer has a window of time. A spike at `t` carries the value `end - t`, and silence carries 0.
+Neurons are simulated side by side in arrays, but each one takes its spikes one at a time, in order.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage
+
+from firstspike.neurons import cells, output
+from firstspike.neurons.cells import CELL, REST_TICK
+from firstspike.neurons.centre import BACKGROUND_TICK, LAST_TICK, MARGIN, SPAN_TICKS
+from firstspike.neurons.wiring import Layer
+
+_SURROUND_END = 255
+_POOL_END = 65535
+
+
+def integrate(times: np.ndarray, weights: np.ndarray, end: float) -> np.ndarray:
+    """The potential of ramp neurons at `end`. Each spike adds its weight to the potential's slope."""
+    times, weights = np.broadcast_arrays(times, weights)
+    order = np.argsort(times, axis=-1)
+    potential, slope, now = np.zeros((3, *times.shape[:-1]))
+    for rank in range(times.shape[-1]):
+        arrival, weight = (
+            np.take_along_axis(x, order[..., rank, None], -1)[..., 0] for x in (times, weights)
+        )
+        potential += slope * (arrival - now)
+        slope, now = slope + weight, arrival
+    return np.asarray(potential + slope * (end - now))
+
+
+def fire(potential: np.ndarray, end: int) -> np.ndarray:
+    """In its own window a neuron rises by 1 per tick, and fires on the tick nearest to reaching `end`."""
+    return np.clip(np.ceil(end - 0.5 - potential.astype(np.float64)), 0, end)
+
+
+def _fields(times: np.ndarray, size: int) -> np.ndarray:
+    return sliding_window_view(times, (size, size)).reshape(len(times) - size + 1, -1, size * size)
+
+
+def _fine(raw: np.ndarray) -> np.ndarray:
+    """A counting neuron with a threshold of 7, in which its own pixel weighs 5 and each neighbour 1."""
+    spikes = _fields(raw, 3)
+    order = np.argsort(spikes, axis=-1)
+    charge = np.cumsum(np.where(order == 4, 5, 1), axis=-1)
+    crossing = np.take_along_axis(order, np.argmax(charge >= 7, axis=-1)[..., None], -1)
+    return np.take_along_axis(spikes, crossing, -1)[..., 0]
+
+
+def _centre(image: np.ndarray, level: float, span: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The spike times of RAW and FINE, and of SOFT with a margin of 2."""
+    stimulus = (np.pad(image.astype(np.float64), MARGIN, "symmetric") - level) * (SPAN_TICKS / span)
+    raw = fire(stimulus + BACKGROUND_TICK, LAST_TICK)
+    fine = _fine(raw)
+    binomial = np.outer([1, 2, 1], [1, 2, 1]).ravel() / 16
+    return (
+        raw[4:-4, 4:-4],
+        fine[3:-3, 3:-3],
+        fire(integrate(_fields(fine, 3), binomial, LAST_TICK), LAST_TICK),
+    )
+
+
+def _near(soft: np.ndarray, down: int, across: int) -> np.ndarray:
+    return soft[2 + down :, 2 + across :][: soft.shape[0] - 4, : soft.shape[1] - 4]
+
+
+def _pools(raw: np.ndarray, fine: np.ndarray, soft: np.ndarray) -> np.ndarray:
+    def by_cell(times: np.ndarray) -> np.ndarray:
+        return (
+            times.reshape(len(times) // CELL, CELL, -1, CELL)
+            .swapaxes(1, 2)
+            .reshape(len(times) // CELL, -1, CELL**2)
+        )
+
+    def total(*layers: np.ndarray) -> np.ndarray:
+        spikes = np.concatenate([by_cell(times) for times in layers], -1)
+        return _POOL_END - fire(integrate(spikes, np.ones(1), LAST_TICK), _POOL_END)
+
+    def gaps(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """An absolute value is two neurons, of which at most one fires."""
+        pair = np.stack([one, other], -1)
+        return total(
+            *(fire(integrate(pair, np.array([sign, -sign]), LAST_TICK), LAST_TICK) for sign in (1, -1))
+        )
+
+    here = _near(soft, 0, 0)
+    first_and_last = [
+        LAST_TICK - pick(by_cell(times), -1) for times in (here, fine) for pick in (np.min, np.max)
+    ]
+    slopes = [gaps(_near(soft, -y, -x), _near(soft, y, x)) for y, x in ((0, 1), (1, 0), (1, 1), (1, -1))]
+    return np.stack([total(here), *first_and_last, gaps(raw, fine), gaps(fine, here), *slopes], 1).astype(
+        np.uint16
+    )
+
+
+def _surround(times: np.ndarray, layers: Sequence[Layer]) -> np.ndarray:
+    waiting = []
+    for layer in layers:
+        if layer.halves:
+            waiting.append(times)
+        if layer.joins:  # a delay line beside wires that fan out
+            times = np.concatenate([waiting.pop(), times.repeat(2, 0).repeat(2, 1)], -1)
+        rest_in, rest_out = REST_TICK * (layer is layers[0]), REST_TICK * (layer is layers[-1])
+        margin, step = layer.field // 3, 1 + layer.halves
+        padded = np.pad(
+            times, ((margin, margin), (margin, margin), (0, 0)), constant_values=_SURROUND_END - rest_in
+        )
+        spikes = sliding_window_view(padded, (layer.field, layer.field), (0, 1))[::step, ::step]
+        weights = layer.weights.reshape(len(layer.weights), -1).astype(np.float64)
+        potential = integrate(spikes.reshape(*spikes.shape[:2], 1, -1), weights, _SURROUND_END)
+        potential += layer.bias - rest_in * weights.sum(1)
+        times = fire(np.rint(potential.astype(np.float32) * layer.scale) + rest_out, _SURROUND_END)
+    return times
+
+
+def leads(image: np.ndarray, level: float, span: float, layers: Sequence[Layer]) -> np.ndarray:
+    """How far each output neuron beats its deadline. The image's sides are multiples of the stride."""
+    raw, fine, soft = _centre(image, level, span)
+    features, bounds = cells.features_of(_pools(raw, fine, soft))
+    ticks = _SURROUND_END - _surround(_SURROUND_END - features.astype(np.float64), layers)
+    by_cell = (
+        ticks.reshape(*ticks.shape[:2], 2, 2, -1).swapaxes(1, 2).reshape(len(bounds), bounds.shape[2], -1)
+    )
+
+    # Gain control and interpolation are ordinary arithmetic.
+    gains = (by_cell[..., : output.GAINS] - REST_TICK) / cells.TICKS_PER_UNIT * output.GAIN_SCALES
+    gains = np.maximum(gains, output.GAIN_FLOORS)
+    high, low = bounds.astype(np.float64).swapaxes(0, 1)
+    gains[..., 1:] /= (high - low + cells.RANGE_FLOOR)[..., None]
+    gains[..., 0] -= gains[..., 1] * (high + low) / 2
+    spread = (
+        ndimage.zoom(gain, CELL, order=1, mode="nearest", grid_mode=True) for gain in np.moveaxis(gains, 2, 0)
+    )
+    offset, to_soft, to_fine, to_raw, broad, upright, slanted = spread
+
+    synapses = [(raw, to_raw), (fine, to_fine - to_raw), (_near(soft, 0, 0), to_soft - to_fine - broad)]
+    for y, x, oriented in (2, 0, upright), (0, 2, -upright), (2, 2, slanted), (2, -2, -slanted):
+        synapses += [(_near(soft, side * y, side * x), broad / 8 + oriented / 4) for side in (1, -1)]
+    times, weights = (np.stack(part, -1) for part in zip(*synapses, strict=True))
+    return np.asarray(integrate(times, weights, LAST_TICK) + offset)

@@ -1,0 +1,78 @@
+"""One tile through the whole adaptive network: centre, pools, surround, output."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from firstspike.neurons import cells, centre, output
+from firstspike.neurons.cells import CELL
+
+
+@dataclass(frozen=True)
+class Strip:
+    """A few rows whose output neurons are ready to fire. Its arrays are used again for the next strip."""
+
+    top: int  # counted from the first row that was asked for
+    layers: np.ndarray
+    gains: np.ndarray
+    first: int  # the row of `gains` at which the strip starts
+    room: np.ndarray
+
+    def _fire(self, gains: np.ndarray, out: np.ndarray) -> np.ndarray:
+        output.fire_output(self.layers, gains, self.first, out)
+        return out
+
+    def lead(self) -> np.ndarray:
+        """How far each output neuron fires ahead of its deadline, in log odds of foreground."""
+        return self._fire(self.gains, self.room)
+
+    def mixed_centre(self) -> np.ndarray:
+        """The output neurons' own firing ticks: their potential, over the weight of the SOFT synapse."""
+        synapses, unit = self.gains.copy(), np.zeros_like(self.gains)
+        synapses[:, 0], unit[:, 0] = 0, self.gains[:, 1]
+        return self._fire(synapses, self.room) / self._fire(unit, np.empty_like(self.room))
+
+
+@dataclass(frozen=True)
+class Response:
+    """A window once its surround has fired. The centre is cheaper to fire again than to keep."""
+
+    window: np.ndarray
+    level: float
+    span: float
+    surround: np.ndarray  # PATCH_OUTPUTS ticks per patch
+    bounds: np.ndarray
+
+    def strips(self, rows: slice, shift: float) -> Iterator[Strip]:
+        """Walk `rows`, which start on a cell, with the deadline later by `shift` in log odds."""
+        cell_rows, _, cell_columns = self.bounds.shape
+        words = self.surround.reshape(len(self.surround), -1).view(np.uint64)
+        height = min(centre.strip_rows(cell_columns * CELL), cell_rows * CELL)
+        layers = centre.empty_layers(height, cell_columns * CELL)
+        lead = np.empty((height, self.window.shape[1]), np.float32)
+        room = np.empty((height // CELL + 2, output.GAINS, cell_columns), np.float32)
+        for top in range(rows.start, rows.stop, height):
+            row = top // CELL
+            near = slice(max(row - 1, 0), min(row + height // CELL + 1, cell_rows))
+            gains = room[: near.stop - near.start]
+            centre.fire_centre(self.window, top, self.level, self.span, layers)
+            output.decode_gains(words, near.start, shift, gains)
+            output.control_gains(gains, self.bounds[near])
+            yield Strip(top - rows.start, layers, gains, row - near.start, lead[: rows.stop - top])
+
+
+def respond(
+    window: np.ndarray, level: float, span: float, surround: Callable[[np.ndarray], np.ndarray], stride: int
+) -> Response:
+    """Fire everything below the output layer. The window is mirrored out to a multiple of `stride`."""
+    rows, columns = (-(-length // stride) * stride for length in window.shape)
+    height = min(centre.strip_rows(columns), rows)
+    layers = centre.empty_layers(height, columns)
+    pools = np.empty((rows // CELL, cells.POOLS, columns // CELL), np.uint16)
+    for top in range(0, rows, height):
+        centre.fire_centre(window, top, level, span, layers)
+        cells.pool(layers, pools[top // CELL : (top + height) // CELL])
+    features, bounds = cells.features_of(pools)
+    del pools
+    return Response(window, level, span, surround(features), bounds)

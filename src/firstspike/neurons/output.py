@@ -1,0 +1,162 @@
+"""The adaptive network's output neurons, whose weights and deadline the surround sets."""
+
+import numpy as np
+
+from firstspike.neurons.cells import CELL, RANGE_FLOOR, REST_TICK, TICKS_PER_UNIT
+from firstspike.neurons.centre import FINE, MARGIN, RAW, SOFT
+from firstspike.neurons.jit import inline, kernel
+
+SYNAPSES = ("deadline", "soft", "fine", "raw", "broad", "upright", "slanted")
+GAINS = len(SYNAPSES)
+PATCH_OUTPUTS = 4 * 8  # a word per cell, of which the last byte is spare
+# What one unit of the surround's output is worth, in log odds of foreground: up to 16 for the deadline,
+# and up to 64 per local range for a synapse, which is a step within a tenth of a pixel on a sharp edge.
+GAIN_SCALES = np.array([4.0] + [16.0] * (GAINS - 1), np.float32)
+# SOFT always excites, so there is always a deadline. RAW can be shut off exactly, so impulses stay out.
+GAIN_FLOORS = np.array([-64.0, 0.5, -64.0, 0.0] + [-64.0] * (GAINS - 4), np.float32)
+
+TALLY_LEADS = (-3.0, -1.0, 0.0, 1.0, 3.0)  # a chance of foreground of 5, 27, 50, 73 and 95%
+
+_REACH = 2  # pixels between the SOFT neurons that an output neuron listens to
+_RUN_CELLS = 128  # columns of cells at a time, whose gains fit the level 1 cache
+_LINE = CELL * _RUN_CELLS + 16
+_PITCH = 1040  # a constant distance between rows shows LLVM that they do not overlap
+
+
+@kernel
+def decode_gains(words: np.ndarray, first: int, shift: float, out: np.ndarray) -> None:
+    """Turn the surround's spike times, a word per cell, into `out[cell row - first, gain, cell column]`."""
+    packed = np.empty(out.shape[2], np.uint64)
+    for row in range(out.shape[0]):
+        patches = words[(first + row) // 2, 2 * ((first + row) % 2) :]
+        for x in range(packed.size // 2):
+            packed[2 * x], packed[2 * x + 1] = patches[4 * x], patches[4 * x + 1]
+        for gain in range(GAINS):
+            target, bits, floor = out[row, gain], np.uint64(8 * gain), GAIN_FLOORS[gain]
+            step = np.float32(GAIN_SCALES[gain] / TICKS_PER_UNIT)
+            offset = np.float32((shift if gain == 0 else 0.0) - REST_TICK * step)
+            for x in range(target.size):
+                target[x] = max(np.float32(np.uint8(packed[x] >> bits)) * step + offset, floor)
+
+
+@kernel
+def control_gains(gains: np.ndarray, bounds: np.ndarray) -> None:
+    """Rescale `gains` in place from units of the local range, about its middle, to ticks."""
+    units = np.empty(gains.shape[2], np.float32)
+    for row in range(gains.shape[0]):
+        highs, lows, cell = bounds[row, 0], bounds[row, 1], gains[row]
+        for x in range(highs.size):
+            high, low = np.float32(highs[x]), np.float32(lows[x])
+            units[x] = np.float32(1) / (high - low + np.float32(RANGE_FLOOR))
+            cell[0, x] -= cell[1, x] * units[x] * np.float32(0.5) * (high + low)
+        for gain in range(1, GAINS):
+            line = cell[gain]
+            for x in range(units.size):
+                line[x] *= units[x]
+
+
+@kernel
+def _widen(cells: np.ndarray, start: int, ends: np.ndarray, out: np.ndarray) -> None:
+    """Interpolate a run of cells to pixel columns, from 2 pixels before it: cell centres lie there."""
+    f, columns = np.float32, cells.shape[1]
+    count = min(_RUN_CELLS + 1, columns - start)
+    for gain in range(GAINS):
+        source, line = cells[gain, start:], out[gain * _LINE :]
+        ends[0], ends[count + 1] = cells[gain, max(start - 1, 0)], source[count - 1]
+        for x in range(count):
+            ends[x + 1] = source[x]
+        for x in range(_RUN_CELLS + 1):
+            left, rise = ends[x], ends[x + 1] - ends[x]
+            line[4 * x] = left + f(0.125) * rise
+            line[4 * x + 1] = left + f(0.375) * rise
+            line[4 * x + 2] = left + f(0.625) * rise
+            line[4 * x + 3] = left + f(0.875) * rise
+
+
+@inline
+def _inputs(flat: np.ndarray, place: int, pitch: int, layer: int) -> tuple[np.float32, ...]:
+    """What each of SYNAPSES carries, in ticks, at one place of flattened layers that are `layer` apart."""
+    u, s, f = np.uint64, np.int16, np.float32
+    here, across, down = u(place) + u(SOFT * layer), u(_REACH), u(_REACH * pitch)
+    raw, fine, soft = flat[u(place) + u(RAW * layer)], flat[u(place) + u(FINE * layer)], flat[here]
+    level, plumb = s(flat[here - across] + flat[here + across]), s(flat[here - down] + flat[here + down])
+    falling = s(flat[here - down - across] + flat[here + down + across])
+    rising = s(flat[here - down + across] + flat[here + down - across])
+    return (
+        f(1),
+        f(s(soft)),
+        f(s(fine - soft)),
+        f(s(raw - fine)),
+        f(s(s(level + plumb) + s(falling + rising) - s(8 * soft))) * f(0.125),
+        f(s(plumb - level)) * f(0.25),
+        f(s(falling - rising)) * f(0.25),
+    )
+
+
+@kernel
+def fire_output(layers: np.ndarray, gains: np.ndarray, first: int, out: np.ndarray) -> None:
+    """How far each output neuron fires ahead of its deadline, in log odds of foreground.
+
+    The strip in `layers` starts at row `first` of `gains`; rows beyond it are used where they exist.
+    """
+    flat, pitch, layer = layers.reshape(-1), layers.shape[2], layers[0].size
+    upper, lower = np.empty(GAINS * _LINE, np.float32), np.empty(GAINS * _LINE, np.float32)
+    ends = np.zeros(_RUN_CELLS + 3, np.float32)
+    for left in range(0, out.shape[1], CELL * _RUN_CELLS):
+        _widen(gains[max(first - 1, 0)], left // CELL, ends, upper)
+        _widen(gains[first], left // CELL, ends, lower)
+        for y in range(out.shape[0]):
+            if y % CELL == CELL // 2:
+                upper, lower = lower, upper
+                _widen(gains[min(first + y // CELL + 1, gains.shape[0] - 1)], left // CELL, ends, lower)
+            share = np.float32(((y + CELL // 2) % CELL + 0.5) / CELL)
+            start, lead = (y + MARGIN) * pitch + MARGIN + left, out[y, left : left + CELL * _RUN_CELLS]
+            for x in range(lead.size):
+                inputs, total = _inputs(flat, start + x, pitch, layer), np.float32(0)
+                for gain in range(GAINS):
+                    above, below = upper[gain * _LINE + x + 2], lower[gain * _LINE + x + 2]
+                    total += (above + share * (below - above)) * inputs[gain]
+                lead[x] = total
+
+
+@kernel
+def weigh_inputs(layers: np.ndarray, error: np.ndarray, out: np.ndarray) -> None:
+    """The transpose of `fire_output`: add each pixel's `error` times its inputs to the cells it uses."""
+    rows, _, columns = out.shape
+    if CELL * columns + CELL > _PITCH:
+        raise ValueError("the crop is too wide to train on")
+    wide = np.zeros(GAINS * _PITCH, np.float32)
+    f, flat, pitch, layer = np.float32, layers.reshape(-1), layers.shape[2], layers[0].size
+    for y in range(error.shape[0]):
+        start, errors = (y + MARGIN) * pitch + MARGIN, error[y]
+        for x in range(errors.size):
+            inputs = _inputs(flat, start + x, pitch, layer)
+            for gain in range(GAINS):
+                wide[gain * _PITCH + x + 2] = errors[x] * inputs[gain]
+        row, share = (y - CELL // 2) // CELL, f(((y + CELL // 2) % CELL + 0.5) / CELL)
+        for gain in range(GAINS):
+            w = wide[gain * _PITCH : gain * _PITCH + CELL * columns + CELL]
+            upper, lower = out[max(row, 0), gain], out[min(row + 1, rows - 1), gain]
+            w[0], w[1], w[-2], w[-1] = w[3], w[2], w[-3], w[-4]
+            for x in range(columns):
+                near = f(0.875) * (w[4 * x + 3] + w[4 * x + 4]) + f(0.625) * (w[4 * x + 2] + w[4 * x + 5])
+                far = f(0.375) * (w[4 * x + 1] + w[4 * x + 6]) + f(0.125) * (w[4 * x] + w[4 * x + 7])
+                upper[x] += (f(1) - share) * (near + far)
+                lower[x] += share * (near + far)
+
+
+@kernel
+def read_out(lead: np.ndarray, bright: bool, out: np.ndarray, tally: np.ndarray) -> None:
+    """Write the mask, True for white, and count the neurons that lead by more than each of TALLY_LEADS."""
+    for y in range(out.shape[0]):
+        leads, white = lead[y], out[y]
+        wide = narrow = found = clear = sure = np.int32(0)
+        for x in range(white.size):
+            white[x] = (leads[x] > 0) == bright
+            wide = np.int32(wide + (leads[x] > np.float32(TALLY_LEADS[0])))
+            narrow = np.int32(narrow + (leads[x] > np.float32(TALLY_LEADS[1])))
+            found = np.int32(found + (leads[x] > np.float32(TALLY_LEADS[2])))
+            clear = np.int32(clear + (leads[x] > np.float32(TALLY_LEADS[3])))
+            sure = np.int32(sure + (leads[x] > np.float32(TALLY_LEADS[4])))
+        for index, count in enumerate((wide, narrow, found, clear, sure)):
+            tally[index] += count

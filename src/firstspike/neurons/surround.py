@@ -1,0 +1,78 @@
+"""The surround's closed form, a ReLU network in 8-bit integers, run by ONNX Runtime."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from onnx import TensorProto, helper, numpy_helper
+
+from firstspike.neurons.cells import PATCH_INPUTS, REST_TICK
+from firstspike.neurons.wiring import Layer
+
+_CHANNELS_LAST = "com.microsoft"  # the domain whose convolution keeps a cell's neurons side by side
+
+
+def _graph(layers: Sequence[Layer]) -> bytes:
+    constants: dict[str, np.ndarray] = {
+        "one": np.array(1, np.float32),
+        "silent": np.array(0, np.uint8),
+        "rest": np.array(REST_TICK, np.uint8),
+        "no_offset": np.array(0, np.int8),
+        "rest_of_shape": np.array([-1], np.int64),
+    }
+    nodes: list[Any] = []
+
+    def add(operator: str, *inputs: str, **attributes: Any) -> str:
+        nodes.append(helper.make_node(operator, inputs, [f"x{len(nodes)}"], **attributes))
+        return f"x{len(nodes) - 1}"
+
+    x, waiting = "features", []
+    for index, layer in enumerate(layers):
+        if layer.halves:
+            waiting.append(x)
+        if layer.joins:
+            finer = waiting.pop()
+            # Two concatenations repeat each cell across and down, five times as fast as Resize.
+            across = add("Concat", x, x, axis=3)
+            shape = add("Concat", add("Shape", finer, end=3), "rest_of_shape", axis=0)
+            x = add("Concat", finer, add("Reshape", add("Concat", across, across, axis=2), shape), axis=3)
+        constants |= {
+            f"weights{index}": layer.weights,
+            f"scale{index}": layer.scale,
+            f"bias{index}": layer.bias,
+        }
+        x = add(
+            "QLinearConv",
+            *(x, "one", "rest" if index == 0 else "silent"),
+            *(f"weights{index}", f"scale{index}", "no_offset"),
+            *("one", "rest" if layer is layers[-1] else "silent", f"bias{index}"),
+            domain=_CHANNELS_LAST,
+            channels_last=1,
+            pads=[layer.field // 3] * 4,
+            strides=[2 if layer.halves else 1] * 2,
+        )
+    graph = helper.make_graph(
+        nodes,
+        "surround",
+        [helper.make_tensor_value_info("features", TensorProto.UINT8, [1, None, None, PATCH_INPUTS])],
+        [helper.make_tensor_value_info(x, TensorProto.UINT8, None)],
+        [numpy_helper.from_array(value, name) for name, value in constants.items()],
+    )
+    operators = [helper.make_opsetid("", 17), helper.make_opsetid(_CHANNELS_LAST, 1)]
+    return bytes(helper.make_model(graph, ir_version=8, opset_imports=operators).SerializeToString())
+
+
+class Surround:
+    """Safe to call from several threads and after `fork`, because it starts no threads of its own."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.enable_mem_pattern = False  # it would keep a plan for every image size
+        self._session = onnxruntime.InferenceSession(_graph(layers), options, ["CPUExecutionProvider"])
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """From (rows, columns, PATCH_INPUTS) input ticks to the last layer's ticks."""
+        return np.asarray(self._session.run(None, {"features": features[None]})[0][0])

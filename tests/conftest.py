@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# The first example of a test may compile a kernel, so no example has a deadline.
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def public():
+    """The folder of public images, which are not part of the repository."""
+    folder = Path(os.environ.get("FIRSTSPIKE_DATA", Path(__file__).parents[2] / "shared"))
+    if not (folder / "data").is_dir():
+        pytest.skip(f"no public images in {folder}; set FIRSTSPIKE_DATA")
+    return folder
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def command(here, capsys, monkeypatch):
+    """Run the command in this process, in an empty folder. Gives its status and what it printed."""
+    from firstspike.cli import main
+
+    def run(*words):
+        monkeypatch.setattr("sys.argv", ["firstspike", *map(str, words)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code or 0, *capsys.readouterr()
+
+    return run

@@ -1,0 +1,63 @@
+"""Test pictures: the stored cases, and small ones made on the spot."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from firstspike.files.reading import open_document
+
+DATA = Path(__file__).parent / "data"
+CASES = DATA / "cases"
+COMMAND = [sys.executable, "-m", "firstspike"]
+
+
+def load(path):
+    with Image.open(path) as image:
+        return np.array(image)
+
+
+def case(name):
+    return load(CASES / "images" / f"{name}.png"), load(CASES / "masks" / f"{name}.png") > 0
+
+
+def planes(path):
+    with open_document(Path(path)) as document:
+        return [p.read(i, None) for p in document.pictures for volume in p.volumes() for i in volume]
+
+
+def print_on(shape, size=22, seed=0):
+    """Ink coverage from 0 to 1, in lines of text."""
+    canvas, rng = Image.new("L", shape[::-1]), np.random.default_rng(seed)
+    words = ["the", "quick", "brown", "fox", "jumps", "over", "a", "lazy", "dog", "1875"]
+    for y in range(size // 2, shape[0] - size, 2 * size):
+        line = " ".join(rng.choice(words, shape[1] // size))
+        ImageDraw.Draw(canvas).text(
+            (size, y), line, 255, ImageFont.load_default(size), stroke_width=size // 20
+        )
+    return np.asarray(canvas) / 255
+
+
+def grainy(image, sigma=3, seed=0):
+    return (
+        np.rint(image + np.random.default_rng(seed).normal(0, sigma, image.shape))
+        .clip(0, 255)
+        .astype(np.uint8)
+    )
+
+
+def page(shape=(120, 200), seed=0):
+    """A grey page and its ink."""
+    ink = print_on(shape, seed=seed)
+    return grainy(220 - 170 * ink, seed=seed), ink > 0.5
+
+
+def discs(shape, centres, radius):
+    places = np.indices(shape).T
+    return np.logical_or.reduce([radius >= np.linalg.norm(places - centre, axis=-1).T for centre in centres])
+
+
+def field(centres=((30, 30), (30, 90), (90, 60)), radius=12, shape=(128, 128), seed=0):
+    """Bright discs on a dark ground, in 16 bits."""
+    return grainy(20 + 120.0 * discs(shape, centres, radius), seed=seed).astype(np.uint16) * 16

@@ -1,0 +1,156 @@
+"""The adaptive network: its spikes, its tiles, its options and its weights."""
+
+import json
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from hypothesis import given
+from hypothesis import strategies as st
+from pictures import DATA, case, field, grainy, page, print_on
+
+import firstspike as fs
+from firstspike.models import adaptive, weights
+from firstspike.neurons import adaptive_reference as reference
+from firstspike.scores import f_measure
+
+
+def test_a_ramp_neuron_computes_a_rectified_weighted_sum():
+    # Spikes at 7 and 9 in a window that ends at 10 carry 3 and 1.
+    potentials = reference.integrate(np.array([9, 7]), np.array([[4, 2], [1, -1]]), 10)
+    assert potentials.tolist() == [10, -2]
+    assert reference.fire(potentials, 50).tolist() == [40, 50]
+
+
+@pytest.mark.parametrize("name", ["noisy-page", "heaps", "fine-print"])
+def test_spike_by_spike_gives_the_same_mask(name):
+    crop = case(name)[0][128:256, 192:320].astype(np.uint16)
+    analysis = fs.analyze(crop)
+    low, high = analysis.model.in_range
+    level, span = (low, high - low) if analysis.foreground == "bright" else (high, low - high)
+    leads = reference.leads(crop, level, span, weights.load("general").layers)
+    decided = np.abs(leads) > 1e-3  # float32 rounding
+    assert decided.mean() > 0.999
+    assert analysis.objects.mean() > 0.05
+    assert np.array_equal(analysis.objects[decided], leads[decided] > 0)
+
+
+def test_tiles_and_threads_never_change_the_result(monkeypatch):
+    image = np.block(
+        [[case("noisy-page")[0], case("black-block")[0]], [case("gutter")[0], case("banner")[0]]]
+    )[:-3, :-9]
+    mask, times = fs.segment(image, workers=1), fs.spike_times(image, workers=1)
+    monkeypatch.setattr(adaptive, "_TILE_COLUMNS", 320)
+    monkeypatch.setattr(adaptive, "_TILE_PIXELS", 320 * 256)
+    assert np.array_equal(fs.segment(image, workers=3), mask)
+    assert np.array_equal(fs.spike_times(image, workers=3), times)
+
+
+def test_foreground_fires_first():
+    image, ink = page()
+    times = fs.spike_times(image)
+    assert times.dtype == np.float32
+    assert np.quantile(times[ink], 0.9) < np.quantile(times[~ink], 0.1) <= adaptive.WINDOW_MS
+
+
+@given(st.sampled_from(["show-through", "discs", "blank-page"]), st.floats(-1, 1), st.floats(-1, 1))
+def test_more_sensitivity_never_removes_foreground(name, one, other):
+    image = case(name)[0][:200, :300]
+    less, more = (fs.analyze(image, fs.Adaptive(sensitivity=value)).objects for value in sorted([one, other]))
+    assert not (less & ~more).any()
+
+
+def test_sensitivity_has_an_effect():
+    areas = [fs.analyze(case("noisy-page")[0], fs.Adaptive(sensitivity=s)).objects.sum() for s in (-1, 0, 1)]
+    assert areas[0] < 0.9 * areas[1] < 0.8 * areas[2]
+
+
+@pytest.mark.parametrize("side", ["dark", "bright"])
+def test_a_given_foreground_is_obeyed_even_on_a_blank(side):
+    assert fs.analyze(page()[0], fs.Adaptive(foreground=side)).foreground == side
+    for level in 10, 240:
+        blank = fs.analyze(grainy(np.full((90, 90), level)), fs.Adaptive(foreground=side))
+        assert (blank.blank, blank.mask.mean()) == (True, side == "dark")
+
+
+@pytest.mark.parametrize("name", ["gutter", "heaps", "scanner-border", "blank-page", "empty-field"])
+@pytest.mark.parametrize("model", ["adaptive", "paper"])
+def test_the_calibrated_model_gives_the_mask_again(name, model):
+    image = case(name)[0]
+    analysis = fs.analyze(image, model)
+    assert analysis.model == fs.calibrate(image, model) == pickle.loads(pickle.dumps(analysis.model))
+    assert np.array_equal(fs.segment(image, analysis.model), analysis.mask)
+    assert np.array_equal(fs.segment(image, model), analysis.mask)
+
+
+def test_calibration_treats_a_series_alike():
+    frame, empty = field(), grainy(np.full((128, 128), 20)).astype(np.uint16) * 16
+    fixed = fs.calibrate(frame)
+    assert fixed.foreground == "bright"
+    assert fs.analyze(frame // 2 + 160, fixed).model == fixed
+    assert not fs.segment(empty, fixed).any()
+    assert "calibrated on" in fs.analyze(frame * 20, fixed).doubts[-1]
+
+
+def test_an_empty_first_frame_does_not_spoil_the_series():
+    empty = grainy(np.full((128, 128), 20)).astype(np.uint16) * 16
+    assert np.array_equal(fs.segment(field(), fs.calibrate(empty)), fs.segment(field()))
+    stack = fs.analyze(np.stack([empty, field(), empty]))
+    assert (stack.foreground, stack.blank) == ("bright", False)
+    assert stack.objects.any((1, 2)).tolist() == [False, True, False]
+
+
+def test_doubts_go_to_the_page_that_came_out_badly():
+    ink = print_on((300, 400), 14)
+    clear, drowned = (fs.analyze(grainy(180 - contrast * ink, 10)) for contrast in (150, 24))
+    assert (clear.doubts, f_measure(clear.objects, ink > 0.5) > 85) == ((), True)
+    assert drowned.doubts
+    assert f_measure(drowned.objects, ink > 0.5) < 75
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"foreground": "black"}, "'dark'"),
+        ({"sensitivity": 2}, "from -1 to 1"),
+        ({"sensitivity": "high"}, "finite number"),
+        ({"weights": "huge"}, "unknown weights 'huge': use 'general'"),
+    ],
+)
+def test_bad_settings_are_named(settings, cause):
+    with pytest.raises(fs.InputError, match=cause):
+        fs.Adaptive(**settings)
+
+
+def test_the_shipped_weights_are_small_and_versioned():
+    assert weights.SHIPPED["general"].stat().st_size <= 300_000
+    assert fs.analyze(page()[0]).weights_version == "general-1"
+    assert fs.analyze(page()[0], "paper").weights_version is None
+
+
+def test_a_format_1_file_keeps_its_meaning():
+    """Neither file may ever be regenerated: they stand for what users have stored."""
+    stored = np.load(DATA / "format-1" / "expected.npz")
+    model = fs.Adaptive(DATA / "format-1" / "weights.safetensors")
+    assert np.mean(fs.segment(stored["image"], model) != stored["mask"]) < 1e-4
+    assert fs.analyze(stored["image"], str(model.weights)).weights_version == "format-1"
+
+
+def test_damaged_and_newer_weights_are_refused(tmp_path):
+    good, path = weights.load("general"), tmp_path / "mine.safetensors"
+    whole = good.to_bytes()
+    newer = safetensors.numpy.save({}, {"firstspike": json.dumps({"format": 2})})
+    for content, cause in [
+        (whole[:-100], "damaged"),
+        (whole[:-1] + bytes([whole[-1] ^ 1]), "checksum"),
+        (pickle.dumps(good.votes), "not a firstspike weights file"),
+        (replace(good, layers=good.layers[1:]).to_bytes(), "do not fit"),
+        (newer, "format 2.*upgrade"),
+    ]:
+        path.unlink(missing_ok=True)
+        path = path.with_stem(path.stem + "x")
+        path.write_bytes(content)
+        with pytest.raises(fs.InputError, match=cause):
+            fs.segment(page()[0], path)

@@ -1,0 +1,68 @@
+"""Threads, `fork`, caches and start-up."""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pictures import page
+
+import firstspike as fs
+
+IMAGE = np.tile(page()[0], (14, 3))
+MODELS = ["adaptive", "paper"]
+
+
+def test_many_threads_at_once():
+    expected = [fs.segment(IMAGE, model, workers=1) for model in MODELS]
+    with ThreadPoolExecutor(6) as pool:
+        masks = list(pool.map(lambda model: fs.segment(IMAGE, model, workers=2), MODELS * 6))
+    assert all(np.array_equal(mask, expected[index % 2]) for index, mask in enumerate(masks))
+
+
+def _segment(model):
+    return fs.segment(IMAGE, model, workers=2)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_after_fork():
+    expected = [_segment(model) for model in MODELS]
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert np.array_equal(pool.map_async(_segment, MODELS).get(60), expected)
+
+
+def test_where_no_cache_folder_is_writable(tmp_path):
+    """Files stand where the folders would go, which stops root as well."""
+    package = shutil.copytree(
+        Path(fs.__file__).parent, tmp_path / "firstspike", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    blocked = tmp_path / "blocked"
+    for path in blocked, *(folder.parent / "__pycache__" for folder in package.rglob("__init__.py")):
+        path.touch()
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
+    script = "import firstspike as fs; print(fs.spike_times([[255] * 5] * 5, 'paper')[2, 2], fs.__file__)"
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | homes, capture_output=True, text=True
+    )
+    assert done.stdout.split() == ["15.0", str(package / "__init__.py")], done.stderr
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.parametrize(
+    ("script", "unwanted"),
+    [
+        ("import firstspike.cli", {"numba", "numpy", "cv2"}),
+        ("import firstspike as fs; fs.segment([[0, 9, 200]])", {"torch", "tifffile", "skimage"}),
+    ],
+)
+def test_heavy_libraries_are_imported_only_when_needed(script, unwanted):
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"{script}; import sys; print(*sys.modules)"], text=True
+    )
+    assert not unwanted & set(loaded.split())
