@@ -1,0 +1,82 @@
+"""The data folder, the noise, the peers and the way of timing that all benchmarks share."""
+
+import argparse
+import os
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from firstspike.training.collections import pairs
+
+A4 = (3508, 2480)
+cv2.setNumThreads(1)
+
+
+def parser(description):
+    arguments = argparse.ArgumentParser(description=description)
+    default = os.environ.get("FIRSTSPIKE_DATA", "../shared")
+    arguments.add_argument("--data", type=Path, default=Path(default), help="the folder that holds data/")
+    return arguments
+
+
+def add_noise(image, truth, seed):
+    """Gaussian noise at 0.35 of the contrast, then 2.5% pepper and 2.5% salt."""
+    rng = np.random.default_rng(seed)
+    noisy = image + rng.normal(0, 0.35 * abs(image[truth].mean() - image[~truth].mean()), image.shape)
+    luck = rng.random(image.shape)
+    noisy[luck < 0.025], noisy[luck > 0.975] = 0, 255
+    return np.rint(noisy).clip(0, 255).astype(np.uint8)
+
+
+def a4_pages(data):
+    """A clean and a noisy A4 page at 300 dpi, tiled from 24 pages of the test part."""
+    height, width = -(-A4[0] // 8), -(-A4[1] // 3)
+    clean, noisy = [], []
+    for seed, pair in enumerate([p for p in pairs(data / "data", test=True) if p.group == "pages"][-24:]):
+        image, truth = pair.load()
+        for patches, page in (clean, image), (noisy, add_noise(image, truth, seed)):
+            patches.append(np.pad(page, ((0, height), (0, width)), "symmetric")[:height, :width])
+    return {
+        name: np.block([patches[row : row + 3] for row in range(0, 24, 3)])[: A4[0], : A4[1]].copy()
+        for name, patches in (("clean", clean), ("noisy", noisy))
+    }
+
+
+def doxa(name, image):
+    """A mask from Doxa with its default settings, True for white."""
+    import doxapy
+
+    if image.dtype != np.uint8 or not image.flags.c_contiguous:
+        raise ValueError("Doxa misreads anything but contiguous uint8")
+    out = np.empty_like(image)
+    method = doxapy.Binarization(getattr(doxapy.Binarization.Algorithms, name.upper()))
+    method.initialize(image)
+    method.to_binary(out, {})
+    return out
+
+
+def smoothed(image, median=3, sigma=1):
+    return cv2.GaussianBlur(cv2.medianBlur(image, median), (0, 0), sigma)
+
+
+def su_pipeline(image):
+    return doxa("su", smoothed(image))
+
+
+def race(*functions, rounds=9):
+    """The median seconds of each function, warm, taking turns."""
+    times = np.empty((rounds + 1, len(functions)))
+    for row in times:
+        for index, function in enumerate(functions):
+            start = time.perf_counter()
+            function()
+            row[index] = time.perf_counter() - start
+    return np.median(times[1:], axis=0)
+
+
+def table(header, rows):
+    for row in [header, ["---"] * len(header), *rows]:
+        print("| " + " | ".join(map(str, row)) + " |")
+    print(flush=True)

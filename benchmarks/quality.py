@@ -1,0 +1,179 @@
+"""Score the default beside the best classical pipeline on the test part, and draw its worst images."""
+
+from collections import defaultdict
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import cv2
+import numpy as np
+from common import add_noise, doxa, parser, smoothed, table
+from skimage import filters
+
+import firstspike as fs
+from firstspike.scores import f_measure, lost_pieces
+from firstspike.training.collections import GROUPS, pairs
+
+PREFILTERS = {
+    "no filter": lambda image: image,
+    "median": lambda image: cv2.medianBlur(image, 3),
+    "median, Gaussian": smoothed,
+    "wide median, Gaussian": partial(smoothed, median=5, sigma=2),
+}
+
+
+def page_method(name, image, bright):
+    return doxa(name, image) == 0
+
+
+def field_method(name, image, bright):
+    image = image if bright else ~image
+    if name.startswith("top-hat"):
+        image = cv2.morphologyEx(image, cv2.MORPH_TOPHAT, np.ones((101, 101), np.uint8))
+    return image > getattr(filters, "threshold_" + name.split()[-1].lower())(image)
+
+
+def peers(group, search):
+    """The winners of a full search, or with `search` all 20 candidates. They are told the polarity."""
+    on_pages = group.endswith("pages")
+    if search:
+        names = ["Otsu", "Sauvola", "ISauvola", "Su", "Gatos"]
+        others = ["Otsu", "Li", "Triangle", "top-hat, Otsu", "top-hat, Li"]
+        candidates = product(PREFILTERS, names if on_pages else others)
+    elif on_pages:
+        candidates = [("median, Gaussian", "Su")]
+    else:
+        candidates = product(list(PREFILTERS)[2:], ["top-hat, Li" if group == "nuclei" else "Li"])
+    return {
+        f"{a}, {b}": (PREFILTERS[a], partial(page_method if on_pages else field_method, b))
+        for a, b in candidates
+    }
+
+
+def group_mean(records, key):
+    """The mean over sets of the mean over each set's images."""
+    by_set = defaultdict(list)
+    for record in records:
+        by_set[record["pair"].collection].append(key(record))
+    return np.mean([np.mean(values) for values in by_set.values()])
+
+
+def found(analysis, pair):
+    return analysis.mask if pair.bright else ~analysis.mask
+
+
+def score(labelled, model, search):
+    for seed, pair in enumerate(labelled):
+        clean, truth = pair.load()
+        for noisy, image in enumerate((clean, add_noise(clean, truth, seed))):
+            analysis = fs.analyze(image, model, workers=1)
+            masks = {"ours": found(analysis, pair)}
+            for name, (prefilter, method) in peers(pair.group, search).items():
+                masks[name] = method(prefilter(image), pair.bright)
+            yield {
+                "pair": pair,
+                "noisy": noisy,
+                "image": image,
+                "truth": truth,
+                "mask": masks["ours"],
+                "doubted": bool(analysis.doubts),
+                "wrong side": (analysis.foreground == "bright") != pair.bright,
+                "f": {name: f_measure(mask, truth) for name, mask in masks.items()},
+                "lost": {name: lost_pieces(mask, truth) for name, mask in masks.items()},
+            }
+
+
+def print_scores(records):
+    rows = []
+    for group, noisy in product(GROUPS, (0, 1)):
+        own = [r for r in records if r["pair"].group == group and r["noisy"] == noisy]
+        means = {name: group_mean(own, lambda r, name=name: r["f"][name]) for name in own[0]["f"]}
+        peer = max(list(means)[1:], key=means.get)
+        (lost, pieces), (peer_lost, _) = (
+            np.sum([r["lost"][name] for r in own], 0) for name in ("ours", peer)
+        )
+        worst = " / ".join(f"{min(r['f'][name] for r in own):.0f}" for name in ("ours", peer))
+        label = f"{group}, {'noisy' if noisy else 'clean'}"
+        rows.append(
+            [
+                label,
+                f"{means['ours']:.1f}",
+                f"{means[peer]:.1f}",
+                f"{lost} / {peer_lost} of {pieces}",
+                worst,
+                peer,
+            ]
+        )
+    table(
+        ["Group", "Ours", "Best peer", "Pieces lost, ours / peer", "Worst image, ours / peer", "That peer"],
+        rows,
+    )
+    sided = [r["wrong side"] for r in records if r["pair"].group != "materials"]
+    print(f"Wrong foreground on pages and nuclei: {sum(sided)} of {len(sided)}")
+    doubted = [r["doubted"] for r in sorted(records, key=lambda r: r["f"]["ours"])]
+    worst, better = np.mean(doubted[: len(doubted) // 10]), np.mean(doubted[len(doubted) // 2 :])
+    print(f"Doubts flag {worst:.0%} of the worst tenth and {better:.0%} of the better half\n")
+
+
+def print_resolutions(labelled, model):
+    """Pages are resampled, and so is their truth."""
+    rows = []
+    for group in GROUPS[:2]:
+        own = [{"pair": pair} for pair in labelled if pair.group == group]
+
+        def zoomed(record, zoom):
+            image, truth = record["pair"].load()
+            how = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+            image, truth = (
+                cv2.resize(x, None, fx=zoom, fy=zoom, interpolation=how)
+                for x in (image, truth * np.uint8(255))
+            )
+            return f_measure(~fs.segment(image, model), truth > 127)
+
+        rows.append([group, *(f"{group_mean(own, partial(zoomed, zoom=zoom)):.1f}" for zoom in (0.5, 1, 3))])
+    table(["Group, clean", "Half the resolution", "As scanned", "Three times"], rows)
+
+
+def contact_sheet(records, path):
+    """The worst images of each group. Lost foreground is red, and kept dirt is blue."""
+    rows = []
+    for group in GROUPS:
+        worst = sorted((r for r in records if r["pair"].group == group), key=lambda r: r["f"]["ours"])
+        row = []
+        for record in _distinct(worst)[:4]:
+            colours = np.array([(255, 255, 255), (255, 140, 0), (0, 0, 255), (0, 0, 0)], np.uint8)
+            errors = colours[record["mask"] + 2 * record["truth"]]
+            both = np.vstack(
+                [
+                    cv2.resize(x, (480, 280), interpolation=cv2.INTER_AREA)
+                    for x in (np.dstack([record["image"]] * 3), errors)
+                ]
+            )
+            label = f"{record['pair'].collection} {record['pair'].path.stem[:12]} {record['f']['ours']:.0f}"
+            row.append(cv2.putText(both, label, (4, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (0, 200, 0), 2))
+        rows.append(np.hstack(row))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    cv2.imwrite(str(path), np.vstack(rows))
+
+
+def _distinct(records):
+    first = {}
+    for record in records:
+        first.setdefault(record["pair"], record)
+    return list(first.values())
+
+
+if __name__ == "__main__":
+    arguments = parser(__doc__)
+    arguments.add_argument("--model", default="adaptive")
+    arguments.add_argument("--part", choices=["test", "training"], default="test")
+    arguments.add_argument("--search", action="store_true", help="try all 20 peers for each row")
+    arguments.add_argument("--resolutions", action="store_true", help="also score pages at other resolutions")
+    arguments.add_argument("--sheet", type=Path, default=Path("runs/worst.png"))
+    options = arguments.parse_args()
+    labelled = list(pairs(options.data / "data", test=options.part == "test"))
+    records = list(score(labelled, options.model, options.search))
+    print_scores(records)
+    contact_sheet(records, options.sheet)
+    if options.resolutions:
+        print_resolutions(labelled, options.model)

@@ -1,0 +1,1 @@
+"""Fitting the surround's weights. Needs the `train` extra."""

@@ -1,0 +1,78 @@
+"""The stream of batches on which the shipped weights are trained."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from firstspike.training.collections import Pair
+from firstspike.training.samples import Sample, draw_sample
+from firstspike.training.scenes import fields, pages
+from firstspike.training.scenes.canvas import Scene, scene, spread
+
+# Real pages teach where people draw the edge of a stroke; synthetic scenes teach everything that the
+# collections lack.
+_SHARES = {"pages": 0.24, "hard-pages": 0.15, "nuclei": 0.13, "materials": 0.04, "synthetic": 0.44}
+_POOL = 100  # synthetic scenes in memory
+_USES = 8  # crops per scene; making one costs more than learning from a crop
+# (side, crops) of about the same area. Large crops hold neurons that are far from any edge.
+_BATCHES = ((192, 16), (256, 10), (256, 10), (256, 10), (384, 5), (512, 3))
+
+
+def font_families(folder: Path) -> list[list[Path]]:
+    """Text fonts by folder, so that a family with many styles is drawn no more often than the others."""
+    families = defaultdict(list)
+    for path in sorted(folder.rglob("*.[ot]t[fc]")):
+        if not any(word in path.name.lower() for word in ("symbol", "d050000l", "initials", "math")):
+            families[path.parent].append(path)
+    return list(families.values())
+
+
+class Mixture:
+    def __init__(self, labelled: Iterable[Pair], fonts: Sequence[Sequence[Path]], seed: int) -> None:
+        self.rng, self.fonts = np.random.default_rng(seed), fonts
+        self.real: dict[str, dict[str, list[Scene]]] = defaultdict(lambda: defaultdict(list))
+        for pair in labelled:
+            loaded = replace(scene(*pair.load(), None, pair.bright), paper=pair.paper)
+            self.real[pair.group][pair.collection].append(loaded)
+        self.pool: list[Scene] = []
+
+    def restart(self, seed: Sequence[int]) -> None:
+        self.rng, self.pool = np.random.default_rng(seed), []
+
+    def _synthesise(self) -> Scene:
+        makers: dict[Callable[[np.random.Generator], Scene], float] = {
+            partial(pages.page, fonts=self.fonts): 0.46,
+            partial(pages.chart, fonts=self.fonts): 0.08,
+            pages.photograph: 0.04,
+            fields.field: 0.28,
+            fields.heap: 0.08,
+            fields.giant: 0.06,
+        }
+        return list(makers)[self.rng.choice(len(makers), p=list(makers.values()))](self.rng)
+
+    def pick(self) -> tuple[Scene, float]:
+        """A scene, and the zoom at which to crop it."""
+        rng = self.rng
+        group = rng.choice(list(_SHARES), p=list(_SHARES.values()))
+        if group not in self.real:
+            if len(self.pool) < _POOL or rng.random() < 1 / _USES:
+                self.pool = [*self.pool[1 - _POOL :], self._synthesise()]
+            return self.pool[rng.integers(len(self.pool))], 1 if rng.random() < 0.8 else spread(rng, 1, 2.5)
+        sets = list(self.real[group].values())
+        sizes = np.sqrt([len(scenes) for scenes in sets])
+        scenes = sets[rng.choice(len(sets), p=sizes / sizes.sum())]
+        picked = scenes[rng.integers(len(scenes))]
+        if group == "materials" and rng.random() < 0.5:  # either phase is a fair foreground
+            picked = replace(picked, truth=~picked.truth, bright=True)
+        luck = rng.random()
+        return picked, 1 if luck < 0.35 else spread(rng, 0.7, 1.4) if luck < 0.7 else spread(rng, 0.42, 3.4)
+
+    def batch(self) -> list[Sample]:
+        side, count = _BATCHES[self.rng.integers(len(_BATCHES))]
+        return [
+            draw_sample(self.rng, picked, side, zoom) for picked, zoom in (self.pick() for _ in range(count))
+        ]

@@ -1,0 +1,200 @@
+"""Pages: ink on paper, with the furniture and the damage that real ones have."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from firstspike.training.scenes import marks
+from firstspike.training.scenes.canvas import (
+    SIZE,
+    Scene,
+    blur,
+    box,
+    clouds,
+    filled,
+    outline,
+    ramp,
+    scene,
+    spread,
+    step,
+    waves,
+)
+
+Families = Sequence[Sequence[Path]]
+_FAINTEST = 0.11  # of the paper's light; a truth that cannot be seen would teach the network to invent
+
+
+def _writing(rng: Generator, fonts: Families) -> np.ndarray:
+    return marks.type_set(rng, fonts) if rng.random() < 0.7 else marks.handwriting(rng)
+
+
+def _content(rng: Generator, fonts: Families) -> np.ndarray:
+    kind = rng.random()
+    if kind < 0.12:
+        return marks.drawing(rng)
+    if kind < 0.2:
+        return np.maximum(marks.engraving(rng), _writing(rng, fonts) * (waves(rng, 200) > 0.3))
+    ink = _writing(rng, fonts)
+    if kind < 0.3:
+        ink *= box(rng, (20, 120), (40, 300))
+    elif kind < 0.55:
+        ink *= box(rng, (200, 700), (300, 700))
+    elif kind < 0.67:
+        ink = np.where(ramp(rng, square=True) < rng.uniform(0.2, 0.8), ink, _writing(rng, fonts))
+    return np.maximum(ink, marks.drawing(rng)) if rng.random() < 0.1 else ink
+
+
+def _inked(coverage: np.ndarray) -> np.ndarray:
+    """Half coverage, or a little over half the local peak where a stroke is thinner than a pixel."""
+    peak = cv2.dilate(coverage, np.ones((3, 3), np.uint8))
+    return coverage > np.clip(0.6 * peak, 0.3, 0.5)
+
+
+def _strength(rng: Generator, coverage: np.ndarray) -> np.ndarray:
+    """How much of the ink is left at each place: uneven pressure, a second pale ink, grain."""
+    strength = np.ones((SIZE, SIZE), np.float32)
+    if rng.random() < 0.4:
+        strength -= rng.uniform(0.2, 0.7) * step(waves(rng, spread(rng, 8, 200)) - 0.4, 0.7)
+    if rng.random() < 0.4:
+        count, pieces = cv2.connectedComponents((blur(coverage, 1.0) > 0.08).astype(np.uint8))
+        zone = waves(rng, spread(rng, 50, 300), stretch=spread(rng, 0.2, 1)) > rng.uniform(-0.5, 0.7)
+        pale = np.bincount(pieces[zone], minlength=count) > 0.5 * np.bincount(pieces.ravel(), minlength=count)
+        pale[0] = False
+        strength[pale[pieces.astype(int)]] *= spread(rng, 0.14, 0.6)
+    if rng.random() < 0.3:
+        strength *= np.clip(1 + rng.uniform(0.05, 0.25) * waves(rng, spread(rng, 1, 4)), 0.2, 1.15)
+    return strength
+
+
+def _solid(rng: Generator) -> np.ndarray:
+    if rng.random() < 0.55:
+        return box(rng, (30, 420), (60, 700))
+    return filled(rng.uniform(0, SIZE, 2) + outline(rng, spread(rng, 15, 220), rng.choice([0, 0.3]), 90))
+
+
+def stains(rng: Generator, size: int) -> np.ndarray:
+    """The share of light that blots, tide lines and foxing let through."""
+    field = clouds(rng, spread(rng, 40, 300), size) - rng.uniform(0.2, 1.3)
+    passed = 1 - rng.uniform(0.1, 0.5) * step(field, spread(rng, 0.06, 1))
+    if rng.random() < 0.25:
+        passed *= 1 - rng.uniform(0.04, 0.16) * np.exp(-np.square(field * 9))
+    if rng.random() < 0.3:
+        passed *= 1 - rng.uniform(0.1, 0.3) * step(waves(rng, spread(rng, 6, 25), size) - 2, 0.5)
+    if rng.random() < 0.25:  # mould
+        passed *= 1 - rng.uniform(0.15, 0.45) * step(
+            clouds(rng, spread(rng, 6, 40), size) - rng.uniform(0.3, 1.5), 0.6
+        )
+    return passed
+
+
+def shadow(rng: Generator, size: int) -> np.ndarray:
+    """Light that falls off across the page, into a gutter, or behind a hand or a phone."""
+    kind = rng.random()
+    if kind < 0.35:
+        return 1 - rng.uniform(0.2, 0.8) * ramp(rng, size) ** spread(rng, 0.7, 3)
+    if kind < 0.65:
+        distance = np.abs(ramp(rng, size, square=True) - rng.choice([0, rng.random()]).item()) * size
+        return 1 - rng.uniform(0.3, 0.85) * np.exp(-((distance / spread(rng, 20, 130)) ** rng.uniform(1, 2)))
+    edge = (ramp(rng, size) - rng.uniform(0.3, 0.8)) * size + 30 * waves(rng, 200, size)
+    return 1 - rng.uniform(0.2, 0.6) * step(edge, spread(rng, 3, 60))
+
+
+def _paper(rng: Generator) -> np.ndarray:
+    paper = 1 + spread(rng, 0.002, 0.04) * clouds(rng, spread(rng, 15, 250))
+    if rng.random() < 0.5:
+        fibres = waves(rng, spread(rng, 1.2, 5), stretch=rng.choice([1, 1, 1, 5]))
+        paper += spread(rng, 0.004, 0.035) * fibres
+    if rng.random() < 0.25:
+        paper *= 1 - rng.uniform(0.15, 0.5) * blur(_solid(rng), spread(rng, 7, 30))
+    return paper
+
+
+def page(rng: Generator, fonts: Families) -> Scene:
+    """A page, or now and then a blank one."""
+    blank = rng.random() < 0.06
+    coverage = np.zeros((SIZE, SIZE), np.float32) if blank else _content(rng, fonts)
+    truth, known = _inked(coverage), np.ones((SIZE, SIZE), bool)
+    density = rng.uniform(0.6, 0.95) if rng.random() < 0.75 else spread(rng, 0.15, 0.6)
+    ink = coverage * np.maximum(_strength(rng, coverage), _FAINTEST / density)
+    paper = _paper(rng) ** min(1, density * 1.5)
+    furniture = 1.0 if blank else rng.uniform(0 if density > 0.5 else 0.24, 1)
+    if furniture < 0.24:  # solids, and banners with the text reversed out
+        for _ in range(rng.integers(1, 4)):
+            solid = _solid(rng)
+            if furniture < 0.1:
+                ink, truth = ink * (1 - solid) + solid * (1 - coverage), truth ^ (solid > 0.5)
+            else:
+                clear = cv2.dilate(solid, np.ones((9, 9), np.uint8)) == 0
+                ink, truth = ink * clear + solid * rng.uniform(0.8, 1), truth & clear | (solid > 0.5)
+            coverage = np.abs(coverage - solid) if furniture < 0.1 else coverage
+    elif furniture < 0.38:  # highlighter, table cells and the tints of a map
+        for _ in range(rng.integers(1, 4)):
+            tint = _solid(rng) * (paper > 0.8)
+            paper *= 1 - tint * density * rng.uniform(0.1, 0.52)
+            if not truth[tint > 0.5].any():
+                known &= tint == 0
+    if not blank and rng.random() < 0.3:
+        back = blur(np.ascontiguousarray(_writing(rng, fonts)[:, ::-1]), sigma := spread(rng, 1.2, 4))
+        paper *= 1 - back * density * rng.uniform(0.1, min(0.7, 0.3 * sigma))
+    image = paper * (1 - density * np.minimum(ink, 1))
+    if (
+        rng.random() < 0.12
+    ):  # a grey desk is background; a black lid looks like a solid, and is left to the border step
+        beyond = step((ramp(rng, square=True) - rng.uniform(0.6, 0.95)) * SIZE, spread(rng, 0.5, 3))
+        desk = rng.uniform(0.02, 0.9)
+        image = image * (1 - beyond) + beyond * desk * (1 + spread(rng, 0.01, 0.1) * clouds(rng, 30))
+        truth &= beyond < 0.5
+        known &= (beyond < 0.05) | (1 - desk < 0.65 * density)
+    if rng.random() < 0.55:
+        image = blur(image, spread(rng, 0.35, 0.7 if truth.sum() < 2 * _edge_pixels(truth) else 1.6))
+    grey = image * rng.uniform(150, 265)
+    return replace(scene(grey, truth, known, bright=False), paper=True)
+
+
+def chart(rng: Generator, fonts: Families) -> Scene:
+    """A map or form at low resolution: tinted areas, some outlined, under thin lines and small labels."""
+    coverage = marks.drawing(rng, heaviest=2.5) * np.float32(rng.uniform(0.6, 1))
+    labels = marks.type_set(rng, fonts, small=True) * (
+        waves(rng, spread(rng, 25, 200)) > rng.uniform(-1, 0.7)
+    )
+    coverage = np.maximum(coverage, labels)
+    paper = _paper(rng)
+    for _ in range(rng.integers(0, 4)):
+        area = (
+            clouds(rng, spread(rng, 100, 400)) > rng.uniform(0, 1)
+            if rng.random() < 0.6
+            else _solid(rng) > 0.5
+        )
+        paper *= 1 - area * np.float32(rng.uniform(0.08, 0.25))
+        if rng.random() < 0.5:
+            coverage = np.maximum(coverage, cv2.Canny(area.view(np.uint8), 0, 1).astype(np.float32) / 255)
+    ink = coverage * np.maximum(_strength(rng, coverage), 0.3) * rng.uniform(0.45, 0.9)
+    grey = blur(paper * (1 - ink), rng.uniform(0.3, 0.8)) * rng.uniform(150, 260)
+    return replace(scene(grey, _inked(coverage), np.ones((SIZE, SIZE), bool), bright=False), paper=True)
+
+
+def _edge_pixels(truth: np.ndarray) -> int:
+    return int((truth[1:] != truth[:-1]).sum() + (truth[:, 1:] != truth[:, :-1]).sum()) // 2
+
+
+def photograph(rng: Generator) -> Scene:
+    """Textured shapes that hide each other. Only the clearly dark and the clearly light have a truth."""
+    tone = np.full((SIZE, SIZE), 0.9, np.float32) - 0.2 * ramp(rng)
+    grain = np.zeros_like(tone)
+    for _ in range(rng.integers(2, 16)):
+        shape = filled(
+            rng.uniform(0, SIZE, 2) + outline(rng, spread(rng, 15, 300), 0.45, rng.choice([5, 60]))
+        )
+        shade = rng.uniform(0.03, 0.25) if rng.random() < 0.5 else rng.uniform(0.4, 1)
+        texture = spread(rng, 0.005, 0.08) * waves(rng, spread(rng, 1.5, 12))
+        tone += shape * (shade + 0.08 * (ramp(rng) - 0.5) - tone)
+        grain += shape * (shade * texture - grain)
+    image = blur(tone + grain, spread(rng, 0.4, 1.5)) + spread(rng, 0.004, 0.04) * clouds(
+        rng, spread(rng, 6, 80)
+    )
+    bright = bool(rng.random() < 0.5)
+    return scene(image * 250, (tone > 0.33) == bright, (tone < 0.3) | (tone > 0.5), bright)

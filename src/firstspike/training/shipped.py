@@ -1,0 +1,75 @@
+"""Retrain the shipped weights: `python -m firstspike.training.shipped -o general.safetensors`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import numpy as np
+import torch
+import typer
+
+from firstspike.models.weights import Weights
+from firstspike.training.collections import pairs
+from firstspike.training.descent import Descent
+from firstspike.training.mixture import Mixture, font_families
+from firstspike.training.network import GENERAL, Surround, to_spiking
+from firstspike.training.polarity import examples, fit_votes
+
+_PEAK_RATE = 0.005  # the best of those tried from 0.003 to 0.02
+_WARM_UP = 100  # steps
+_ROUND = 1000  # steps between checkpoints; each round has its own seed, so a resumed run is repeatable
+_WINDOW_BATCHES = 40  # batches whose activations set the neurons' windows
+
+
+def descend(descent: Descent, mixture: Mixture, first: int, last: int, steps: int) -> Iterator[float]:
+    """Take steps `first` to `last` of `steps`, with a rate that falls in a line to zero."""
+    for step in range(first, last):
+        yield descent.step(
+            mixture.batch(), _PEAK_RATE * min((step + 1) / _WARM_UP, 1.15 * (1 - step / steps), 1)
+        )
+
+
+def export(network: Surround, mixture: Mixture, version: str, pictures: int) -> Weights:
+    layers = to_spiking(network, [mixture.batch() for _ in range(_WINDOW_BATCHES)])
+    return Weights(layers, fit_votes(examples(mixture, pictures)), version)
+
+
+def main(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The weights file to write.")],
+    data: Annotated[Path, typer.Option(help="The folder that holds data/GROUP/SET.")] = Path("../shared"),
+    fonts: Annotated[Path, typer.Option(help="A folder that is searched for fonts.")] = Path(
+        "/usr/share/fonts"
+    ),
+    steps: int = 56_000,
+    pictures: Annotated[int, typer.Option(help="Pictures on which the polarity vote is fitted.")] = 12_000,
+    seed: int = 0,
+    version: str = "general-1",
+    leave_out: Annotated[list[str] | None, typer.Option(help="A set not to train on.")] = None,
+) -> None:
+    """Train on one core. A checkpoint is kept beside the output, and the same command resumes from it."""
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    torch.manual_seed(seed)
+    labelled = [pair for pair in pairs(data / "data", test=False) if pair.collection not in (leave_out or [])]
+    families = font_families(fonts)
+    print(f"{len(labelled)} labelled images, {len(families)} font families", flush=True)
+    mixture, descent, done = Mixture(labelled, families, seed), Descent(Surround(GENERAL)), 0
+    checkpoint = output.with_suffix(".checkpoint")
+    if checkpoint.exists():
+        saved = torch.load(checkpoint)
+        descent.restore(saved)
+        done = saved["done"]
+    for first in range(done, steps, _ROUND):
+        last = min(first + _ROUND, steps)
+        mixture.restart([seed, first])
+        loss = np.mean(list(descend(descent, mixture, first, last, steps)))
+        torch.save(descent.state() | {"done": last}, checkpoint.with_suffix(".part"))
+        checkpoint.with_suffix(".part").replace(checkpoint)
+        print(f"step {last} of {steps}: loss {loss:.4f}", flush=True)
+    mixture.restart([seed, steps])
+    output.write_bytes(export(descent.network, mixture, version, pictures).to_bytes())
+
+
+if __name__ == "__main__":
+    typer.run(main)
