@@ -1,0 +1,3 @@
+from firstspike.cli import main
+
+main()

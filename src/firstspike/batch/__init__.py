@@ -1,0 +1,1 @@
+"""Whole folders, unattended: planning, safe writing, reruns, and the two jobs that they serve."""

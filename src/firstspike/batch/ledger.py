@@ -1,0 +1,195 @@
+"""The hidden file in an output folder that records what was written there, from what, and how."""
+
+import hashlib
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from firstspike.batch.plan import Inputs
+from firstspike.errors import InputError
+
+NAME = ".firstspike.db"
+FORMAT_VERSION = 1
+_SCHEMA = f"""
+    BEGIN IMMEDIATE;
+    CREATE TABLE IF NOT EXISTS outputs (name, digest, entry, PRIMARY KEY (name, digest));
+    CREATE TABLE IF NOT EXISTS rows (name, source, entry, PRIMARY KEY (name, source));
+    PRAGMA user_version = {FORMAT_VERSION};
+    COMMIT;
+"""
+_PART = ".firstspike-part"
+_PATIENCE = 60  # seconds to wait for another run that writes to the same folder
+
+
+@dataclass(frozen=True)
+class Entry:
+    sources: list[list[Any]]  # path from the ledger, size and time of change
+    recipe: str
+    notes: list[Any]
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _tag(target: Path) -> str:
+    return "." + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
+
+
+class Ledger:
+    """A file is ours while it has the checksum that was recorded before it got its name.
+
+    So a run that is killed at any point leaves the old file or the new one, and both are known.
+    """
+
+    def __init__(self, folder: Path, overwrite: bool) -> None:
+        self.folder, self.overwrite = folder, overwrite
+        self._lock = threading.Lock()
+        self._database: sqlite3.Connection | None = None
+        self._leftovers: dict[Path, list[Path]] = {}
+
+    def _run(self, statement: str, *values: object) -> list[Any]:
+        path = self.folder / NAME
+        with self._lock:
+            try:
+                if self._database is None:
+                    database = sqlite3.connect(path, _PATIENCE, isolation_level=None, check_same_thread=False)
+                    ((version,),) = database.execute("PRAGMA user_version")
+                    if version > FORMAT_VERSION:
+                        raise InputError(
+                            f"{path} was written by a newer firstspike: upgrade, or use another folder"
+                        )
+                    if version == 0:
+                        database.executescript(_SCHEMA)
+                    self._database = database
+                return self._database.execute(statement, values).fetchall()
+            except sqlite3.OperationalError as error:
+                raise OSError(f"cannot keep the record in {path}: {error}") from error
+            except sqlite3.DatabaseError as error:
+                raise InputError(f"{path} is damaged. Delete it, and run again with --overwrite") from error
+
+    def close(self) -> None:
+        if self._database is not None:
+            self._database.close()
+
+    def _name(self, target: Path) -> bytes:
+        return os.fsencode(target.relative_to(self.folder).as_posix())
+
+    def stamp(self, sources: Sequence[Path]) -> list[list[Any]]:
+        """Paths are relative, so that inputs and outputs can be moved together."""
+        here = self.folder.resolve()
+        places = [(path.resolve(), path.stat()) for path in sources]
+        return [
+            [
+                os.path.relpath(place, here) if place.drive == here.drive else str(place),
+                status.st_size,
+                status.st_mtime_ns,
+            ]
+            for place, status in places
+        ]
+
+    def claim(self, target: Path, inputs: Inputs | None = None) -> Entry | None:
+        """What `target` was made from, if it is ours. Raises if it is someone else's and must stay."""
+        if inputs is not None and inputs.holds(target):
+            raise InputError(f"the output {target} is an input, and an input is never overwritten")
+        if target.is_dir():
+            raise InputError(f"the output {target} is a folder")
+        if not target.exists():
+            return None
+        known = (self.folder / NAME).exists()
+        entries = dict(
+            self._run("SELECT digest, entry FROM outputs WHERE name = ?", self._name(target)) if known else []
+        )
+        if entries and (entry := entries.get(_digest(target))):
+            return Entry(**json.loads(entry))
+        if not self.overwrite:
+            history = (
+                "has been changed since firstspike wrote it" if entries else "was not written by firstspike"
+            )
+            raise InputError(f"{target} exists and {history}. To replace it, add --overwrite")
+        return None
+
+    def _sources(self, entry: Entry) -> list[Path]:
+        return [self.folder.resolve() / place for place, _, _ in entry.sources]
+
+    def still_holds(self, entry: Entry, source: Path, recipe: str) -> bool:
+        """Whether `entry` was made in this way from `source` as it is now."""
+        others = self._sources(entry)[1:]
+        return (
+            entry.recipe == recipe
+            and all(map(Path.exists, others))
+            and self.stamp([source, *others]) == entry.sources
+        )
+
+    def current(
+        self, target: Path, source: Path, recipe: str, inputs: Inputs, chosen: bool = False
+    ) -> Entry | None:
+        """`claim`, if `target` is up to date. Another input's result stays unless its name was `chosen`."""
+        entry = self.claim(target, inputs)
+        if entry is None:
+            return None
+        for other in self._sources(entry)[:1]:
+            if other.exists() and not other.samefile(source) and not (chosen or self.overwrite):
+                raise InputError(
+                    f"{target} was made from another file, {other.resolve()}. To replace it, add --overwrite"
+                )
+        return entry if self.still_holds(entry, source, recipe) else None
+
+    def remember(self, table: Path, source: Path, entry: Entry) -> None:
+        """Keep what one input adds to a table that is written when all inputs are done."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._run(
+            "REPLACE INTO rows VALUES (?, ?, ?)",
+            self._name(table),
+            os.fsencode(source),
+            json.dumps(vars(entry)),
+        )
+
+    def recall(self, table: Path, source: Path) -> Entry | None:
+        query = "SELECT entry FROM rows WHERE name = ? AND source = ?"
+        found = (
+            self._run(query, self._name(table), os.fsencode(source)) if (self.folder / NAME).exists() else []
+        )
+        return Entry(**json.loads(found[0][0])) if found else None
+
+    def _sweep(self, target: Path) -> None:
+        """Remove what a killed run left of this output."""
+        with self._lock:
+            if target.parent not in self._leftovers:
+                self._leftovers[target.parent] = list(target.parent.glob(f".*{_PART}"))
+        for part in self._leftovers[target.parent]:
+            if part.name.startswith(_tag(target)):
+                part.unlink(missing_ok=True)
+
+    @contextmanager
+    def writing(self, target: Path, entry: Entry | None = None) -> Iterator[BinaryIO]:
+        """A file that becomes `target` only when it is whole. `entry` may be filled in meanwhile."""
+        target.parent.mkdir(parents=True, exist_ok=True)
+        self._sweep(target)
+        part, name = target.with_name(f"{_tag(target)}.{os.getpid()}{_PART}"), self._name(target)
+        try:
+            with part.open("w+b") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            self.claim(target)  # it may have been edited while this one was made
+            digest = _digest(part)
+            self._run(
+                "REPLACE INTO outputs VALUES (?, ?, ?)",
+                name,
+                digest,
+                json.dumps(vars(entry or Entry([], "", []))),
+            )
+            existed = target.exists()
+            part.replace(target)
+            if existed:
+                self._run("DELETE FROM outputs WHERE name = ? AND digest != ?", name, digest)
+        finally:
+            part.unlink(missing_ok=True)

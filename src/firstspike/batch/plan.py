@@ -1,0 +1,111 @@
+"""From the paths that a user named to a list of inputs, and a safe name for each output."""
+
+import os
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from firstspike.errors import InputError
+from firstspike.files import kinds
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    path: Path
+    below: Path  # its path below the folder that was named
+
+
+@dataclass
+class Inputs:
+    sources: list[Source] = field(default_factory=list)
+    unreadable: list[tuple[Path, OSError]] = field(default_factory=list)
+    ignored: list[Path] = field(default_factory=list)  # files in folders that are no images
+    identities: set[tuple[int, int]] = field(default_factory=set)
+
+    def holds(self, path: Path) -> bool:
+        """Whether `path` is an input, under this or any other name."""
+        return path.exists() and _identity(path) in self.identities
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino or hash(path.resolve())
+
+
+def _walk(folder: Path, skipped: set[Path], inputs: Inputs) -> Iterator[Path]:
+    """Files in order, through links too. Hidden ones are system files such as `._scan.tif`."""
+
+    def note(error: OSError) -> None:
+        inputs.unreadable.append((Path(error.filename), error))
+
+    seen = set(skipped)
+    for parent, folders, names in os.walk(folder, onerror=note, followlinks=True):
+        seen.add(Path(parent).resolve())
+        folders[:] = sorted(
+            name for name in folders if name[0] != "." and Path(parent, name).resolve() not in seen
+        )
+        yield from (Path(parent, name) for name in sorted(names) if name[0] != ".")
+
+
+def find_inputs(named: Sequence[Path], outputs: Sequence[Path] = ()) -> Inputs:
+    """Each image once. Output folders that lie inside an input folder are not searched."""
+    inputs, skipped, seen = Inputs(), {path.resolve() for path in outputs}, set()
+    for top in named:
+        in_folder = top.is_dir()
+        # Several folders keep their own names, or plate1/A1.tif would collide with plate2/A1.tif.
+        prefix = (
+            Path(top.resolve().name) if in_folder and sum(path.is_dir() for path in named) > 1 else Path()
+        )
+        for path in _walk(top, skipped, inputs) if in_folder else [top]:
+            try:
+                identity = _identity(path)
+                if not path.is_file() or (
+                    in_folder and not (kinds.named_like_an_image(path) or kinds.signature(path))
+                ):
+                    if not in_folder:
+                        raise OSError(0, "it is not a regular file")
+                    inputs.ignored.append(path)
+                elif (place := path.parent.resolve() / path.name) not in seen:
+                    seen.add(place)
+                    inputs.identities.add(identity)
+                    inputs.sources.append(
+                        Source(path, prefix / path.relative_to(top) if in_folder else Path(path.name))
+                    )
+            except OSError as error:
+                inputs.unreadable.append((path, error))
+    if not inputs.sources and not inputs.unreadable:
+        raise InputError(f"found no images in {', '.join(map(str, named))}")
+    return inputs
+
+
+def _spelling(name: Path) -> str:
+    """Names that differ only in case or in Unicode form are one file on macOS and Windows."""
+    return unicodedata.normalize("NFC", str(name)).casefold()
+
+
+def output_names(sources: Sequence[Source], suffix_of: Callable[[Path], str]) -> list[Path]:
+    """Each input's stem and path. Inputs that would collide keep their extension, and then their folders."""
+    suffixes = [suffix_of(source.path) for source in sources]
+
+    def name(index: int, care: int) -> Path:
+        source, suffix = sources[index], suffixes[index]
+        if care == 0 and (kinds.named_like_an_image(source.below) or not source.below.suffix):
+            return source.below.with_name(source.below.stem + suffix)
+        folders = source.path.absolute().parent.resolve().parts[1:]
+        above = folders[: len(folders) - len(source.below.parent.parts)]
+        kept = source.below if source.below.suffix == suffix else Path(f"{source.below}{suffix}")
+        if care > len(above) + 1:  # they differ in case alone
+            return kept.with_stem(f"{kept.stem}-{index + 1}")
+        return Path(*above[len(above) - max(care - 1, 0) :], kept)
+
+    cares = [0] * len(sources)
+    while True:
+        names = [name(index, care) for index, care in enumerate(cares)]
+        counts = Counter(map(_spelling, names))
+        clashing = [index for index, one in enumerate(names) if counts[_spelling(one)] > 1]
+        if not clashing:
+            return names
+        for index in clashing:
+            cares[index] += 1

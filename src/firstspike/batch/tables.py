@@ -1,0 +1,61 @@
+"""The two CSV files of `firstspike count`, streamed from the rows that the ledger keeps."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from firstspike.batch.ledger import Ledger
+from firstspike.batch.running import Outcome
+
+_SUMMARY = ("file", "plane", "count", "area_fraction", "foreground", "blank", "doubts", "channels", "error")
+_DIGITS = 9  # a thousandth of a pixel in the largest image
+
+
+def _file_name(path: Path) -> str:
+    """With "./" in front, a name is still a path, and no spreadsheet takes it for a formula or a number."""
+    name = path.as_posix()
+    return f"./{name}" if re.match(r"[\s=+\-@]|[\d.,:/eE+\- ]+$", name) and not path.is_absolute() else name
+
+
+def _write(file: BinaryIO, header: Sequence[str], rows: Iterable[Iterable[Any]], plain: bool) -> None:
+    # Excel needs a byte order mark to read UTF-8, and many scripts trip over one, so ASCII gets none.
+    text = io.TextIOWrapper(file, "utf-8" if plain else "utf-8-sig", "backslashreplace", newline="")
+    csv.writer(text).writerow(header)
+    cells = (
+        [float(f"{cell:.{_DIGITS}g}") if isinstance(cell, float) else cell for cell in row] for row in rows
+    )
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(cells)
+    text.detach()
+
+
+def write_tables(ledger: Ledger, table: Path, summary: Path, outcomes: Sequence[Outcome]) -> None:
+    def counted(outcome: Outcome) -> list[dict[str, Any]]:
+        entry = ledger.recall(table, outcome.source) if outcome.notes else None
+        return entry.notes if entry else []
+
+    def summaries() -> Iterator[list[Any]]:
+        for outcome in outcomes:
+            for row in [{"error": f"failed: {outcome.error}"}] if outcome.error else counted(outcome):
+                row |= {"file": _file_name(outcome.source), "doubts": "; ".join(row.get("doubts", ()))}
+                yield [row.get(name) for name in _SUMMARY]
+
+    def objects() -> Iterator[tuple[Any, ...]]:
+        for outcome in outcomes:
+            for row in counted(outcome):
+                place = _file_name(outcome.source), row["plane"]
+                cells = (row["objects"].get(name, [None] * row["count"]) for name in columns)
+                yield from (place + values for values in zip(*cells, strict=True))
+
+    columns, plain = dict[str, None](), True
+    for outcome in outcomes:
+        plain &= f"{outcome.source}{outcome.error}".isascii()
+        for row in counted(outcome):
+            columns |= dict.fromkeys(row["objects"])
+            plain &= row["channels"].isascii()
+    with ledger.writing(table) as file:
+        _write(file, ["file", "plane", *columns], objects(), plain)
+    with ledger.writing(summary) as file:
+        _write(file, _SUMMARY, summaries(), plain)

@@ -1,0 +1,45 @@
+"""The `firstspike` command. Commands import the library when they run, so that `--help` is quick."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from firstspike import __version__
+from firstspike.cli import count, demo, segment
+from firstspike.cli.terminal import complain
+from firstspike.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (segment.segment, count.count, demo.demo):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"firstspike {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Turn grey images into black and white masks with a spiking network, and count the objects in them."""
+
+
+def main() -> None:
+    # The command runs its own threads. Idle pools in the libraries would only slow its start.
+    for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")
+    try:
+        app()
+    except InputError as error:
+        complain(f"Error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        complain(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,64 @@
+"""Options that several commands share."""
+
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from firstspike.errors import InputError
+
+if TYPE_CHECKING:
+    from firstspike.api import Model
+
+
+class Side(StrEnum):
+    auto = "auto"
+    dark = "dark"
+    bright = "bright"
+
+
+Sources = Annotated[
+    list[Path], Argument(metavar="INPUT...", help="Files, or folders to search.", readable=False)
+]
+ModelName = Annotated[str, Option("--model", help="adaptive, paper, or the path of a weights file.")]
+Foreground = Annotated[Side, Option(help="Which side is ink or object.")]
+Sensitivity = Annotated[float, Option(help="From -1 to 1. Higher keeps fainter foreground.")]
+Deadline = Annotated[
+    str | None, Option("--t-threshold", help="For --model paper: a time in ms, or entropy, otsu or li.")
+]
+Channel = Annotated[str | None, Option(help="The channel to segment, by name or by number from 1.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace files that were edited, or that firstspike did not write.")
+]
+MaxPixels = Annotated[int, Option(min=1, help="Refuse a page or volume with more pixels.")]
+Workers = Annotated[int | None, Option(min=1, help="Threads.  [default: one per core]")]
+
+
+def choose_model(name: str, foreground: Side, sensitivity: float, deadline: str | None) -> "Model":
+    from firstspike.api import Adaptive, resolve
+
+    model = resolve(name)
+    if isinstance(model, Adaptive):
+        if deadline is not None:
+            raise InputError("--t-threshold needs --model paper. For this model, use --sensitivity")
+        return replace(model, foreground=foreground.value, sensitivity=sensitivity)
+    if foreground != Side.auto or sensitivity:
+        raise InputError("--model paper has no --foreground or --sensitivity. Use --t-threshold")
+    try:
+        time: float | str = float(deadline or "")
+    except ValueError:
+        time = deadline or model.t_threshold
+    return replace(model, t_threshold=time)
+
+
+def need_suffix(path: Path, option: str, *suffixes: str) -> None:
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"{option} must end in {' or '.join(suffixes)}, and {path} does not")
+
+
+def need_folder(path: Path, option: str) -> None:
+    blocking = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if not blocking.is_dir():
+        raise InputError(f"{option} needs a folder, and {blocking} is a file")

@@ -1,0 +1,1 @@
+"""Reading images as they are really saved, and writing masks."""

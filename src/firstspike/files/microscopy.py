@@ -1,0 +1,149 @@
+"""ImageJ and OME TIFF: series with axes, channels and a scale."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from contextlib import closing, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+
+from firstspike.errors import InputError
+from firstspike.files.picture import COLOURS, Index, Picture, Scale, check_size
+from firstspike.files.tiff import brightness, dpi_of, resolution
+from firstspike.pixels import frozen, to_grey
+
+# Inches are left out: ImageJ turns a scanner's default dpi into a scale in inches.
+_MICROMETRES = {"å": 1e-4, "nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+_MICROMETRES |= dict.fromkeys(("micron", "microns", "micrometer", "micrometre"), 1.0)
+_SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0, "hour": 3600.0}
+
+
+def has_series(file: tifffile.TiffFile) -> bool:
+    if file.flags & {"ome", "imagej", "lsm", "stk"}:
+        return True
+    return file.is_shaped and any(set(series.axes) & set("CZT") for series in file.series)
+
+
+def _in_units(value: object, unit: object, known: dict[str, float]) -> float | None:
+    factor = known.get(str(unit).lower())
+    size = None if value is None or factor is None else abs(float(str(value))) * factor
+    return size if size and np.isfinite(size) else None
+
+
+def _imagej(file: tifffile.TiffFile) -> tuple[Scale, list[str]]:
+    notes, dots = file.imagej_metadata or {}, resolution(file.pages.first)
+
+    def length(value: object, key: str) -> float | None:
+        unit = str(notes.get(key, notes.get("unit")))
+        return _in_units(
+            value, codecs.decode(unit, "unicode_escape") if "\\u" in unit else unit, _MICROMETRES
+        )
+
+    x, y = (length(1 / dots[0], "unit"), length(1 / dots[1], "yunit")) if dots else (None, None)
+    interval = _in_units(notes.get("finterval"), notes.get("tunit", "s"), _SECONDS)
+    labels = notes.get("Labels")
+    # ImageJ leaves out a spacing of 1.
+    return Scale(x, y, length(notes.get("spacing", 1), "zunit"), interval), labels if isinstance(
+        labels, list
+    ) else []
+
+
+def _ome(file: tifffile.TiffFile) -> list[tuple[Scale, list[str]]]:
+    described = []
+    for pixels in ElementTree.fromstring(file.ome_metadata or "").iterfind("{*}Image/{*}Pixels"):
+        sizes = (f"PhysicalSize{axis}" for axis in "XYZ")
+        x, y, z = (_in_units(pixels.get(key), pixels.get(key + "Unit", "µm"), _MICROMETRES) for key in sizes)
+        interval = _in_units(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"), _SECONDS)
+        described.append(
+            (Scale(x, y, z, interval), [c.get("Name", "") for c in pixels.iterfind("{*}Channel")])
+        )
+    return described
+
+
+def _plane_reader(series: tifffile.TiffPageSeries) -> Callable[[dict[str, int]], np.ndarray]:
+    """A function from places on the axes that are not Y and X to the samples there."""
+    key = series.keyframe
+    outer = len(series.axes)
+    while np.prod(series.shape[outer:], dtype=np.int64) < key.size:
+        outer -= 1
+
+    def read(places: dict[str, int]) -> np.ndarray:
+        number = int(
+            np.ravel_multi_index([places[axis] for axis in series.axes[:outer]], series.shape[:outer])
+        )
+        if series.is_truncated and series.dataoffset is not None:  # a large ImageJ stack has one directory
+            file = key.parent
+            stored = file.filehandle.read_array(
+                file.byteorder + series.dtype.char, key.size, series.dataoffset + number * key.nbytes
+            )
+        elif (directory := series[number]) is None:
+            raise InputError(
+                f"plane {number + 1} is missing. If the data set has other files, put them beside it"
+            )
+        else:
+            handle = directory.parent.filehandle
+            with closing(handle) if handle.closed else nullcontext():  # another file of the data set
+                handle.open()
+                stored = directory.asarray(maxworkers=1)
+        return stored.reshape(series.shape[outer:])[
+            tuple(places.get(axis, slice(None)) for axis in series.axes[outer:])
+        ]
+
+    return read
+
+
+def _picture(series: tifffile.TiffPageSeries, scale: Scale, names: list[str]) -> Picture:
+    sizes = dict(zip(series.axes, series.shape, strict=True))
+    if len(sizes) < len(series.axes):
+        raise InputError(f"its axes, {series.axes}, cannot be told apart")
+    colour = sizes.get("S", 0) >= 3 and series.keyframe.photometric in (
+        tifffile.PHOTOMETRIC.RGB,
+        tifffile.PHOTOMETRIC.YCBCR,
+    )
+    axes = "".join(axis for axis in series.axes if axis not in "CYXS")
+    axes = axes.replace("Z", "") + "Z" * ("Z" in axes)  # a volume's planes come one after the other
+    samples = 1 if colour and "C" in sizes else sizes.get("S", 1)
+    count = sizes.get("C", 1) * samples
+    channels = tuple(names[i] if i < len(names) and names[i] else f"channel {i + 1}" for i in range(count))
+    read_plane = _plane_reader(series)
+
+    def read(index: Index, channel: int | None) -> np.ndarray:
+        places = dict(zip(axes, index, strict=True)) | {"C": (channel or 0) // samples}
+        if colour and (channel is None or "C" in sizes):
+            return frozen(to_grey(np.stack([read_plane(places | {"S": sample}) for sample in range(3)], -1)))
+        return frozen(brightness(read_plane(places | {"S": (channel or 0) % samples}), series.keyframe))
+
+    listed = COLOURS if colour and "C" not in sizes else channels if count > 1 else ()
+    return Picture((*(sizes[axis] for axis in axes), sizes["Y"], sizes["X"]), read, axes, listed, scale=scale)
+
+
+def pictures(file: tifffile.TiffFile, most_pixels: int) -> Iterator[Picture]:
+    """Each series once, at its full resolution."""
+    found = [series for series in file.series if not series.keyframe.is_reduced] or file.series
+    described = _ome(file) if file.is_ome else [_imagej(file)] if file.is_imagej else []
+    if len(described) > 1 and len(described) != len(found):
+        raise InputError(
+            f"it describes {len(described)} series and holds {len(found)}. Are some of its files missing?"
+        )
+    for number, series in enumerate(found):
+        picture = _picture(series, *(described[number] if number < len(described) else (Scale(), [])))
+        check_size(picture.shape[-2:], most_pixels)
+        dpi = None if file.is_ome else dpi_of(file.pages.first)
+        yield replace(picture, name=f"series {number + 1}" if len(found) > 1 else "", dpi=dpi)
+
+
+def parts(file: tifffile.TiffFile) -> tuple[Path, ...]:
+    """The files of an OME data set, if it has more than one."""
+    handles = {
+        page.parent.filehandle.path
+        for series in file.series
+        if series.is_multifile
+        for page in series
+        if page
+    }
+    if file.is_ome:
+        handles |= {series.keyframe.parent.filehandle.path for series in file.series}
+    return tuple(sorted(Path(path).resolve() for path in handles)) if len(handles) > 1 else ()

@@ -1,0 +1,102 @@
+"""Writing masks, with the resolution or scale of their source and a record of how they were made."""
+
+import io
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
+import tifffile
+from PIL import Image, PngImagePlugin, TiffImagePlugin
+
+from firstspike import __version__
+from firstspike.errors import InputError
+from firstspike.files.picture import Document, Masked, Picture
+
+SOFTWARE = f"firstspike {__version__}"
+_PNG_EFFORT = 4  # within a tenth of the smallest size, in two thirds of the time
+
+
+def group_4(mask: np.ndarray, **options: Any) -> bytes:
+    """A one-page TIFF. Zero is white in it, which the code is made for and fax software expects."""
+    buffer = io.BytesIO()
+    tags = {TiffImagePlugin.PHOTOMETRIC_INTERPRETATION: 0}
+    Image.fromarray(mask).save(
+        buffer, "TIFF", compression="group4", tiffinfo=tags, strip_size=1 << 31, **options
+    )
+    return buffer.getvalue()
+
+
+def _resolution(picture: Picture) -> dict[str, Any]:
+    return {} if picture.dpi is None else {"dpi": picture.dpi}
+
+
+def _write_png(file: BinaryIO, masked: Iterator[Masked], record: str) -> None:
+    planes = ((picture, mask) for picture, masks in masked for mask in masks)
+    picture, mask = next(planes)
+    if next(planes, None) is not None:
+        raise InputError("it has several pages or planes, and a PNG holds one. Name a .tif as the output")
+    text = PngImagePlugin.PngInfo()
+    text.add_text("Software", SOFTWARE)
+    text.add_text("Description", record)
+    Image.fromarray(mask).save(file, "PNG", pnginfo=text, compress_level=_PNG_EFFORT, **_resolution(picture))
+
+
+def _write_pages(file: BinaryIO, masked: Iterator[Masked], record: str) -> None:
+    pages = TiffImagePlugin.AppendingTiffWriter(file)
+    for picture, masks in masked:
+        for mask in masks:
+            pages.write(group_4(mask, software=SOFTWARE, description=record, **_resolution(picture)))
+            pages.newFrame()
+
+
+def _imagej_options(picture: Picture, record: str) -> dict[str, Any]:
+    scale = picture.scale
+    axes = picture.axes if set(picture.axes) <= set("TZ") else "T"  # ImageJ has no other name for a series
+    notes = {"axes": axes + "YX", "Info": record, "spacing": scale.z, "finterval": scale.t}
+    options: dict[str, Any] = {"resolution": picture.dpi, "resolutionunit": picture.dpi and "inch"}
+    if scale.x and scale.y:
+        notes["unit"], options = "um", {"resolution": (1 / scale.x, 1 / scale.y)}
+    return options | {"metadata": {key: value for key, value in notes.items() if value is not None}}
+
+
+def _ome_options(picture: Picture, record: str) -> dict[str, Any]:
+    scale = picture.scale
+    sizes = {
+        "PhysicalSizeX": scale.x,
+        "PhysicalSizeY": scale.y,
+        "PhysicalSizeZ": scale.z,
+        "TimeIncrement": scale.t,
+    }
+    notes = {"axes": picture.axes + "YX", "Description": record} | {k: v for k, v in sizes.items() if v}
+    return {"metadata": notes, "compression": "zlib", "compressionargs": {"level": 1}, "maxworkers": 1}
+
+
+def write_series(file: BinaryIO, series: Iterator[Masked], flavour: str, record: str, dtype: type) -> None:
+    """Stacks that ImageJ or Bio-Formats opens with their axes and scale."""
+    for_imagej = flavour == "imagej"
+    with tifffile.TiffWriter(file, imagej=for_imagej, ome=not for_imagej, bigtiff=False) as writer:
+        for picture, planes in series:
+            options = (_imagej_options if for_imagej else _ome_options)(picture, record)
+            writer.write(
+                planes,
+                shape=picture.shape,
+                dtype=dtype,
+                photometric="minisblack",
+                software=SOFTWARE,
+                **options,
+            )
+
+
+def write_masks(file: BinaryIO, suffix: str, source: Document, masked: Iterator[Masked], record: str) -> None:
+    """Write in the format of `suffix`, one page at a time. `file` must be readable too."""
+    if (suffix == ".pdf") != (source.save_with is not None):
+        raise InputError("a PDF gives a PDF, and only a PDF does. Change the extension of the output")
+    if source.save_with is not None:
+        source.save_with(file, masked, f"{SOFTWARE} {record}")
+    elif suffix == ".png":
+        _write_png(file, masked, record)
+    elif source.flavour == "plain":
+        _write_pages(file, masked, record)
+    else:
+        as_bytes = ((picture, (mask * np.uint8(255) for mask in masks)) for picture, masks in masked)
+        write_series(file, as_bytes, source.flavour, record, np.uint8)

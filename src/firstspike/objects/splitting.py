@@ -1,0 +1,110 @@
+"""Labelling objects in a plane or a volume, and parting those that touch at a neck."""
+
+import itertools
+from collections.abc import Sequence
+from functools import cache
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from firstspike.neurons.jit import inline, kernel
+
+# A neck must be this much narrower than the smaller of its two bodies. Two equal discs part when they
+# overlap by less than 45% of their width, and the waist of a bean-shaped nucleus does not count.
+_NECK = 0.15
+_LEAST_NECK = 0.6  # pixels; less is the roughness of a digital outline
+_SMOOTHING = 0.8  # pixels, for the same reason
+_CONVEX = 0.92  # of its hull: an ellipse fills more, and three discs around a gap fill less
+_LARGEST_SPOT = 0.15  # of its object; a larger hole makes a ring
+
+
+def _connected(objects: np.ndarray) -> np.ndarray:
+    if objects.ndim == 2:
+        return cv2.connectedComponents(objects.view(np.uint8), connectivity=8)[1]
+    return np.asarray(ndimage.label(objects, np.ones((3, 3, 3)))[0])
+
+
+def _without_spots(objects: np.ndarray) -> np.ndarray:
+    """Fill the dim spots in objects, which would make necks around them. Gaps between objects stay."""
+    if objects.ndim == 3:  # there, a gap between objects is never enclosed
+        return np.asarray(ndimage.binary_fill_holes(objects))
+    solid = objects.astype(np.uint8)
+    outlines, family = cv2.findContours(solid, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+
+    @cache
+    def size_and_convexity(index: int) -> tuple[float, float]:
+        area = cv2.contourArea(outlines[index])
+        return area, area / cv2.contourArea(cv2.convexHull(outlines[index]))
+
+    for hole, parent in zip(outlines, family[0, :, 3], strict=True):
+        if parent >= 0:
+            area, convexity = size_and_convexity(parent)
+            if convexity > _CONVEX and cv2.contourArea(hole) < _LARGEST_SPOT * area:
+                cv2.fillPoly(solid, [hole], 1)
+    return solid.view(bool)
+
+
+def _depth(objects: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """The smoothed distance to the background, in units of the finest spacing."""
+    if objects.ndim == 2 and spacing[0] == spacing[1]:
+        distance = cv2.distanceTransform(objects.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+        return cv2.GaussianBlur(distance, (0, 0), _SMOOTHING)
+    distance = ndimage.distance_transform_edt(objects, spacing)
+    return np.asarray(ndimage.gaussian_filter(distance, _SMOOTHING / spacing, output=np.float32))
+
+
+@inline
+def _root(parents: np.ndarray, basin: int) -> int:
+    while parents[basin] != basin:
+        parents[basin] = parents[parents[basin]]
+        basin = parents[basin]
+    return basin
+
+
+@kernel
+def _flood(depth: np.ndarray, order: np.ndarray, steps: np.ndarray, basins: np.ndarray) -> None:
+    """A watershed from the deepest pixel outwards, in which basins merge unless they meet at a neck."""
+    parents, peaks, count = np.zeros(order.size + 1, np.int32), np.zeros(order.size + 1, np.float32), 0
+    for place in order:
+        own, deepest = 0, np.float32(-1)
+        for step in steps:
+            if basins[place + step] and depth[place + step] > deepest:
+                own, deepest = basins[place + step], depth[place + step]
+        if own == 0:
+            own = count = count + 1
+            parents[own], peaks[own] = own, depth[place]
+        own = basins[place] = _root(parents, own)
+        for step in steps:
+            other = _root(parents, basins[place + step])
+            if other and other != own:
+                lesser, greater = (own, other) if peaks[own] < peaks[other] else (other, own)
+                if peaks[lesser] - depth[place] < max(_NECK * peaks[lesser], _LEAST_NECK):
+                    own = parents[lesser] = greater
+    for place in order:
+        basins[place] = _root(parents, basins[place])
+
+
+def _split(objects: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    solid = _without_spots(objects)
+    depth = np.pad(_depth(solid, spacing / spacing.min()), 1)
+    places = np.flatnonzero(np.pad(solid, 1))
+    order = places[np.argsort(-depth.ravel()[places], kind="stable")]
+    around = np.array([step for step in itertools.product((-1, 0, 1), repeat=depth.ndim) if any(step)])
+    basins = np.zeros(depth.shape, np.int32)
+    _flood(depth.ravel(), order, around @ np.array(depth.strides) // depth.itemsize, basins.reshape(-1))
+    return np.asarray(basins[(slice(1, -1),) * depth.ndim] * objects)
+
+
+def label_objects(objects: np.ndarray, spacing: Sequence[float], split: bool, min_area: int) -> np.ndarray:
+    """Number the objects of a 2-D or 3-D mask from 1, in the order in which a scan meets them."""
+    objects = np.ascontiguousarray(objects)
+    parted = split and objects.any() and not objects.all()
+    labels = _split(objects, np.array(spacing, float)) if parted else _connected(objects)
+    inside = labels[objects]
+    found, firsts, areas = np.unique(inside, return_index=True, return_counts=True)
+    kept = found[np.argsort(firsts)][areas[np.argsort(firsts)] >= min_area]
+    numbers = np.zeros(found.max(initial=0) + 1, np.int32)
+    numbers[kept] = np.arange(1, kept.size + 1)
+    labels[objects] = numbers[inside]
+    return labels

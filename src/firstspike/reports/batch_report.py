@@ -1,0 +1,81 @@
+"""One offline HTML page with every page of a batch, before and after."""
+
+import base64
+import hashlib
+import io
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+from urllib.parse import quote
+
+import cv2
+import jinja2
+import numpy as np
+from PIL import Image
+
+from firstspike.batch.running import Note, Outcome
+from firstspike.files.overlays import viewable
+
+# Longer side in pixels. A thousand ordinary pages then make about 30 MB, and doubtful ones can be read.
+_SIDE, _DOUBTFUL_SIDE = 400, 900
+_QUALITY = 45
+_KINDS = ("failed", "doubtful", "blank", "unchanged", "fine")
+
+
+def _preview(pixels: np.ndarray, side: int) -> str:
+    size = [max(round(length * min(side / max(pixels.shape), 1)), 1) for length in pixels.shape[::-1]]
+    small = cv2.resize(
+        pixels if pixels.dtype == np.uint8 else viewable(pixels), size, interpolation=cv2.INTER_AREA
+    )
+    buffer = io.BytesIO()
+    Image.fromarray(small).save(buffer, "WEBP", quality=_QUALITY, method=1)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def _kind(note: Note) -> str:
+    return "doubtful" if note.doubts else "blank" if note.blank else "unchanged" if note.passed else "fine"
+
+
+class BatchReport:
+    """Previews wait in `spool`, a scratch folder, so that memory does not grow with the batch."""
+
+    def __init__(self, spool: Path) -> None:
+        self.spool = spool
+
+    def _place(self, source: Path, note: Note) -> Path:
+        return self.spool / hashlib.sha256(os.fsencode(f"{source}\0{note.page}")).hexdigest()
+
+    def watch(self, source: Path, note: Note, plane: np.ndarray, mask: np.ndarray) -> None:
+        side = _DOUBTFUL_SIDE if note.doubts else _SIDE
+        self._place(source, note).write_text(
+            f"{_preview(plane, side)} {_preview(mask * np.uint8(255), side)}"
+        )
+
+    def _cards(self, outcomes: Sequence[Outcome], kind: str, folder: Path) -> Iterator[dict[str, Any]]:
+        for outcome in outcomes:
+            if outcome.error and kind == "failed":
+                yield {"name": outcome.source, "reasons": [outcome.error]}
+            for note in outcome.notes:
+                if _kind(note) == kind:
+                    link = outcome.target and Path(os.path.relpath(outcome.target, folder)).as_posix()
+                    yield {
+                        "name": f"{outcome.source}, {note.page}" if note.page else outcome.source,
+                        "reasons": [note.passed] if note.passed else note.doubts,
+                        "pictures": []
+                        if note.passed
+                        else self._place(outcome.source, note).read_text().split(),
+                        "link": link and quote(os.fsencode(link)),
+                    }
+
+    def write(self, file: BinaryIO, outcomes: Sequence[Outcome], folder: Path) -> None:
+        """Links to the masks are relative to `folder`, where the page will lie."""
+        kinds = [_kind(note) for outcome in outcomes for note in outcome.notes]
+        kinds += ["failed" for outcome in outcomes if outcome.error]
+        sections = [
+            (kind, kinds.count(kind), self._cards(outcomes, kind, folder)) for kind in _KINDS if kind in kinds
+        ]
+        pages = jinja2.Environment(
+            loader=jinja2.PackageLoader("firstspike.reports"), autoescape=True, trim_blocks=True
+        )
+        pages.get_template("batch.html").stream(sections=sections).dump(file, "utf-8", "backslashreplace")
