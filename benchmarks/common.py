@@ -3,6 +3,7 @@
 import argparse
 import os
 import time
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -77,6 +78,6 @@ def race(*functions, rounds=9):
 
 
 def table(header, rows):
-    for row in [header, ["---"] * len(header), *rows]:
-        print("| " + " | ".join(map(str, row)) + " |")
+    for row in chain([header, ["---"] * len(header)], rows):
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print(flush=True)

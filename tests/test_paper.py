@@ -89,7 +89,7 @@ def test_bounds_never_change_the_mask(model, name, gain):
 @pytest.mark.parametrize("count", [1, 9, 25, 49, 81, 121])
 def test_the_sorting_network_sorts(count):
     keys = np.random.default_rng(0).integers(0, 4, (count, 3000))
-    for one, other in leaky.wire(int(count**0.5), 1, 1, 1).comparators // 256:
+    for one, other in leaky.wire(int(count**0.5), 1, 1, 1).comparators // leaky._BLOCK:
         keys[[one, other]] = np.sort(keys[[one, other]], axis=0)
     assert (np.diff(keys, axis=0) >= 0).all()
 

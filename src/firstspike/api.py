@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from firstspike import tiling
 from firstspike.errors import InputError
 from firstspike.models.adaptive import Adaptive
+from firstspike.models.decision import Decision
 from firstspike.models.paper import Paper
 from firstspike.models.weights import SHIPPED
 from firstspike.pixels import Planes
@@ -38,6 +39,7 @@ class Analysis:
     blank: bool
     doubts: tuple[str, ...]
     model: Model
+    _sure: np.ndarray = field(repr=False)  # False where the network is less than 95% sure of foreground
 
     @property
     def objects(self) -> np.ndarray:
@@ -62,14 +64,11 @@ def resolve(model: ModelLike) -> Model:
     raise InputError(f"unknown model {model!r}: use {known}, a model object or the path of a weights file")
 
 
-def _each_plane(
-    planes: Planes, workers: int | None, dtype: type, fill: Callable[[np.ndarray, int, np.ndarray], Result]
-) -> tuple[np.ndarray, list[Result]]:
+def _each_plane(planes: Planes, workers: int | None, fill: Callable[..., Result], *outs: np.ndarray) -> list[Result]:
     """Share the threads among the planes when there are enough of them, and else among each one's tiles."""
-    out: np.ndarray = np.empty(planes.shape, dtype)
     indices, threads = planes.indices(), tiling.thread_count(workers)
     across, within = (threads, 1) if len(indices) >= threads else (1, threads)
-    return out, tiling.run(lambda index: fill(planes[index], within, out[index]), indices, across)
+    return tiling.run(lambda index: fill(planes[index], within, *(out[index] for out in outs)), indices, across)
 
 
 def segment(
@@ -93,7 +92,10 @@ def segment(
         >>> int((~segment(page)).sum())
         240
     """
-    return _each_plane(Planes(image, rgb), workers, bool, resolve(model)._decide)[0]
+    planes = Planes(image, rgb)
+    mask = np.empty(planes.shape, bool)
+    _each_plane(planes, workers, resolve(model)._decide, mask)
+    return mask
 
 
 def spike_times(
@@ -104,7 +106,10 @@ def spike_times(
     That is the middle layer for `Paper`, where dark pixels fire first, and the mixed centre for
     `Adaptive`, where foreground fires first. The arguments are those of `segment`.
     """
-    return _each_plane(Planes(image, rgb), workers, np.float32, resolve(model)._spike_times)[0]
+    planes = Planes(image, rgb)
+    times = np.empty(planes.shape, np.float32)
+    _each_plane(planes, workers, resolve(model)._spike_times, times)
+    return times
 
 
 def calibrate(
@@ -133,8 +138,10 @@ def analyze(
     chosen, planes = resolve(model), Planes(image, rgb)
     if len(planes.indices()) > 1:
         chosen = chosen._calibrate(planes, tiling.thread_count(workers))
-    mask, decisions = _each_plane(planes, workers, bool, chosen._decide)
+    mask, sure = np.empty(planes.shape, bool), np.ones(planes.shape, bool)
+    decide: Callable[..., Decision[Model]] = chosen._decide
+    decisions = _each_plane(planes, workers, decide, mask, sure)
     reasons = tuple(dict.fromkeys(reason for decision in decisions for reason in decision.doubts))
     first = decisions[0]
     fixed = first.model if len(decisions) == 1 else chosen
-    return Analysis(mask, first.foreground, all(decision.blank for decision in decisions), reasons, fixed)
+    return Analysis(mask, first.foreground, all(decision.blank for decision in decisions), reasons, fixed, sure)

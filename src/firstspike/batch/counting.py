@@ -63,7 +63,7 @@ class Counting:
     settings: Settings
     pixel_size: tuple[float, ...] | None
     split: bool
-    min_area: int
+    min_area: int | None
     extras: Mapping[str, Extra]  # "labels", "overlay"
 
     def _scaled(self, picture: Picture) -> Picture:
@@ -75,10 +75,11 @@ class Counting:
     ) -> tuple[Counted, np.ndarray, np.ndarray]:
         """The rows, the grey planes and the labels of one plane or volume."""
         check_size((len(indices), *picture.shape[-2:]), self.settings.most_pixels)
-        planes, masks, doubts, blank = [], [], dict[str, None](), True
+        planes, masks, sure, doubts, blank = [], [], [], dict[str, None](), True
         for plane, analysis in analyze_volume(picture, indices, self.settings, pace):
             planes.append(plane)
             masks.append(analysis.objects)
+            sure.append(analysis._sure)
             doubts |= dict.fromkeys(analysis.doubts)
             blank &= analysis.blank
         volume, scale = len(indices) > 1, picture.scale
@@ -86,7 +87,7 @@ class Counting:
         grey, objects = np.stack(planes), np.stack(masks)[part]
         sizes = [scale.z, scale.y, scale.x][-objects.ndim :]
         spacing = [size for size in sizes if size] if all(sizes) else None
-        labels = label_objects(objects, spacing or [1] * objects.ndim, self.split, self.min_area)
+        labels = label_objects(objects, np.stack(sure)[part], spacing or [1] * objects.ndim, self.split, self.min_area)
         channels = {
             f"_{channel + 1}": np.stack([self.settings.cropped(picture.read(at, channel)) for at in indices])[
                 part

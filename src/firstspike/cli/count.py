@@ -53,7 +53,7 @@ def count(
     pixel_size: Annotated[str | None, Option(help="Micrometres: 0.65, or 2x0.65x0.65 for a volume.")] = None,
     split: Annotated[bool, Option(help="Part objects that touch.")] = True,
     min_area: Annotated[
-        int | None, Option(min=1, help="The fewest pixels in an object.  [default: 5]")
+        int | None, Option(min=1, help="The fewest pixels in an object.  [default: all but specks]")
     ] = None,
     crop: Annotated[str, Option(help="Pixels to leave out, such as a data bar: bottom=64.")] = "",
     labels: Annotated[Path | None, Option(help="A folder for label images.")] = None,
@@ -68,7 +68,7 @@ def count(
     from firstspike.batch.plan import find_inputs, output_names
     from firstspike.batch.planes import Settings
     from firstspike.batch.tables import write_tables
-    from firstspike.objects.measuring import MIN_AREA, spacing_of
+    from firstspike.objects.measuring import spacing_of
 
     options.need_suffix(output, "-o", ".csv")
     options.need_folder(output.parent, "-o")
@@ -103,7 +103,7 @@ def count(
             )
             for name, folder in folders.items()
         }
-        job = Counting(inputs, output, ledger, settings, spacing, split, min_area or MIN_AREA, extras)
+        job = Counting(inputs, output, ledger, settings, spacing, split, min_area, extras)
         outcomes = run_batch(inputs, job, workers)
         failed = summarise(outcomes, inputs)
         if any(outcome.notes for outcome in outcomes):

@@ -95,7 +95,7 @@ class Adaptive:
         cuts = tiling.tiles(plane.pixels.shape, (rows, columns), wiring.reach(weights.layers), stride)
         return tiling.run(run, cuts, workers)
 
-    def _fire(self, plane: Surveyed, workers: int, out: np.ndarray) -> Tally:
+    def _fire(self, plane: Surveyed, workers: int, out: np.ndarray, sure: np.ndarray | None) -> Tally:
         bright = self.foreground == "bright"
         border = plane.border(bright)
 
@@ -106,6 +106,8 @@ class Adaptive:
                 place = slice(rows.start + strip.top, rows.start + strip.top + len(lead)), columns
                 if border is not None or plane.lost is not None:
                     lead[_outside(border, plane.lost, place)] = -np.inf
+                if sure is not None:
+                    np.greater(lead, output.TALLY_LEADS[-1], out=sure[place])
                 white = np.ascontiguousarray(out[place])
                 output.read_out(lead, bright, white, tally)
                 out[place] = white  # does nothing when the tile is as wide as the plane
@@ -113,7 +115,7 @@ class Adaptive:
 
         return Tally(*np.sum(self._each_tile(plane, workers, write), 0).tolist())
 
-    def _judge(self, plane: Surveyed, workers: int, out: np.ndarray) -> Decision["Adaptive"]:
+    def _judge(self, plane: Surveyed, workers: int, out: np.ndarray, sure: np.ndarray | None = None) -> Decision["Adaptive"]:
         model, vote = self._fix(plane.cells, plane.inside)
         bright = model.foreground == "bright"
         if plane.two_level:
@@ -121,11 +123,11 @@ class Adaptive:
             if plane.lost is not None:
                 out[plane.lost] = not bright
             return Decision(model, model.foreground, blank=False)
-        tally = Tally(0, 0, 0, 0, 0) if plane.featureless else model._fire(plane, workers, out)
+        tally = Tally(0, 0, 0, 0, 0) if plane.featureless else model._fire(plane, workers, out, sure)
         blank = tally.is_blank(out.size)
         if blank and vote is not None and bright != plane.looks_dark():
             # The vote means little on a nearly empty picture, so its brightness picks the side to try.
-            return replace(self, foreground="dark" if bright else "bright")._judge(plane, workers, out)
+            return replace(self, foreground="dark" if bright else "bright")._judge(plane, workers, out, sure)
         if blank:
             out[:] = not bright
             model = replace(
@@ -144,8 +146,8 @@ class Adaptive:
         usual = plane.cells.value(float(np.median(plane.cells.mean[::4, ::4])))
         return not low - (high - low) <= usual <= high + (high - low)
 
-    def _decide(self, plane: np.ndarray, workers: int, out: np.ndarray) -> Decision["Adaptive"]:
-        return self._judge(Surveyed(plane), workers, out)
+    def _decide(self, plane: np.ndarray, workers: int, out: np.ndarray, sure: np.ndarray | None = None) -> Decision["Adaptive"]:
+        return self._judge(Surveyed(plane), workers, out, sure)
 
     def _calibrate(self, planes: Iterable[np.ndarray], workers: int) -> "Adaptive":
         def decide(model: Adaptive, plane: np.ndarray) -> Decision[Adaptive]:

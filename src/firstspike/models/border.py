@@ -52,7 +52,7 @@ def _content(region: np.ndarray, cells: Survey, depth: float) -> np.ndarray | No
     if not core.any():
         return core
     roughness = cv2.morphologyEx(
-        np.ascontiguousarray(cells.mean), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)
+        cells.mean, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)
     )
     usual = np.quantile(roughness[core], 0.25)
     # Noise excuses roughness only up to a point, or dense text would excuse itself.
@@ -64,7 +64,7 @@ def find_border(cells: Survey, bright: bool) -> np.ndarray | None:
     """The cells that are border, if any. For a bright foreground, everything is the other way round."""
     if min(cells.mean.shape) < _LEAST_CELLS:
         return None
-    tone = ~cells.mean if bright else np.ascontiguousarray(cells.mean)
+    tone = ~cells.mean if bright else cells.mean
     sample = np.sort(tone[:: max(len(tone) // 64, 1), :: max(tone.shape[1] // 64, 1)], axis=None)
     paper = float(sample[int(0.95 * sample.size)])
     lid = min(float(np.sort(side)[int(_WHOLE_SIDE * side.size)]) for side in _sides(tone))

@@ -148,7 +148,7 @@ class Paper:
 
         self._each_tile(plane, workers, write)
 
-    def _decide(self, plane: np.ndarray, workers: int, out: np.ndarray) -> Decision["Paper"]:
+    def _decide(self, plane: np.ndarray, workers: int, out: np.ndarray, sure: np.ndarray | None = None) -> Decision["Paper"]:
         model = self._calibrate([plane], workers)
         # A spike on the deadline is in time, even if rounding put it a hair after.
         deadline = min(int(float(model.t_threshold) / self.t_max * leaky.FULL_TICKS + 0.25), leaky.FULL_TICKS)

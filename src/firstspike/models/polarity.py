@@ -12,21 +12,21 @@ SKEWS = 3 * _BANDS + 3
 
 
 @kernel
-def _block_moments(band: np.ndarray, out: np.ndarray) -> None:
-    """Add each block's sums of the cube, and of the cube's size, to `out[0]` and `out[1]`."""
+def _block_moments(fine: np.ndarray, coarse: np.ndarray, out: np.ndarray) -> None:
+    """Per block, sum the cube of `fine - coarse` into `out[0]`, and the cube's size into `out[1]`."""
     sums = np.zeros((2, out.shape[2] * _BLOCK), np.float32)
     cubes, sizes = sums[0], sums[1]
     for block in range(out.shape[1]):
         sums[:] = 0
-        for y in range(block * _BLOCK, min((block + 1) * _BLOCK, band.shape[0])):
-            row = band[y]
-            for x in range(row.size):
-                cube = row[x] * row[x] * row[x]
-                cubes[x] += cube
-                sizes[x] += abs(cube)
-        for x in range(band.shape[1]):
-            out[0, block, x // _BLOCK] += cubes[x]
-            out[1, block, x // _BLOCK] += sizes[x]
+        for y in range(block * _BLOCK, min((block + 1) * _BLOCK, fine.shape[0])):
+            one, other = fine[y], coarse[y]
+            for x in range(one.size):
+                band = np.float32(one[x]) - np.float32(other[x])
+                cubes[x] += band * band * band
+                sizes[x] += abs(band * band * band)
+        for x in range(out.shape[2]):
+            run = slice(x * _BLOCK, (x + 1) * _BLOCK)
+            out[0, block, x], out[1, block, x] = cubes[run].sum(), sizes[run].sum()
 
 
 def _leans(cells: Survey) -> list[float]:
@@ -45,20 +45,17 @@ def _leans(cells: Survey) -> list[float]:
 
 def skews(cells: Survey) -> np.ndarray:
     """Measures from -1 to 1 that change sign with the picture's negative. Positive means bright detail."""
-    level: np.ndarray = cells.mean.astype(np.float32)
-    band: np.ndarray = cv2.addWeighted(cells.high, 0.5, cells.low, 0.5, 0, dtype=cv2.CV_32F)
-    band -= level
+    fine: np.ndarray = cv2.addWeighted(cells.high, 0.5, cells.low, 0.5, 0)
+    coarse = level = cells.mean
     means, votes = np.zeros((2, _BANDS)), np.zeros(_BANDS)
     for index in range(_BANDS):
         if index:
-            coarser = cv2.pyrDown(level)
-            band = cv2.pyrUp(coarser, dstsize=level.shape[::-1])
-            np.subtract(level, band, out=band)
-            level = coarser
-        moments = np.zeros((2, -(-band.shape[0] // _BLOCK), -(-band.shape[1] // _BLOCK)))
-        _block_moments(band, moments)
-        cubes, sizes = moments[0], moments[1] + 1  # one level cubed keeps a flat block at zero
-        means[:, index] = cubes.sum() / band.size, sizes.sum() / band.size
+            fine, level = level, cv2.pyrDown(level)
+            coarse = cv2.pyrUp(level, dstsize=fine.shape[::-1])
+        moments = np.empty((2, -(-fine.shape[0] // _BLOCK), -(-fine.shape[1] // _BLOCK)))
+        _block_moments(fine, coarse, moments)
+        cubes, sizes = moments[0], moments[1] + _BLOCK**2  # so that rounding in a flat block has no vote
+        means[:, index] = cubes.sum() / fine.size, sizes.sum() / fine.size
         # Each block votes with its contrast and not the cube of it, so one hard edge cannot outvote the text.
         votes[index] = np.average(cubes / sizes, weights=np.cbrt(sizes))
     return np.concatenate([means[0] / means[1], means[0] / means[1].sum(), votes, _leans(cells)])

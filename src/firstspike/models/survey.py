@@ -41,15 +41,15 @@ def _scale(low: float, high: float) -> tuple[float, float]:
 def _survey(plane: np.ndarray, low: float, high: float) -> Survey:
     rows, columns = -(-plane.shape[0] // CELL), -(-plane.shape[1] // CELL)
     middle, step = _scale(low, high)
-    cells = np.empty((rows, 3, columns), np.uint16)
+    cells = np.empty((3, rows, columns), np.uint16)
     height = min(centre.strip_rows(columns * CELL), rows * CELL)
     layers = centre.empty_layers(height, columns * CELL)
     for top in range(0, rows * CELL, height):
         corner = top - centre.MARGIN, -centre.MARGIN
         code(plane, *corner, middle, 1 / step, float(_MIDDLE), LEVELS - 1.0, layers[centre.RAW])
         centre.fire_rank_neurons(layers)
-        survey_cells(layers, cells[top // CELL : (top + height) // CELL])
-    return Survey(cells[:, 0], cells[:, 1], cells[:, 2], middle, step)
+        survey_cells(layers, top // CELL, cells)
+    return Survey(cells[0], cells[1], cells[2], middle, step)
 
 
 def survey(plane: np.ndarray, low: float, high: float) -> Survey:

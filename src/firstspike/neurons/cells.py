@@ -33,9 +33,9 @@ def _gap(a: int, b: int) -> np.uint16:
 
 
 @kernel
-def _pool_extremes(flat: np.ndarray, start: int, pitch: int, work: np.ndarray, out: np.ndarray) -> None:
+def _pool_extremes(flat: np.ndarray, start: int, pitch: int, work: np.ndarray, first: np.ndarray, last: np.ndarray) -> None:
     a, b, c, d = _four_rows(flat, start, pitch)
-    high, low, first, last = work[0], work[1], out[0], out[1]
+    high, low = work[0], work[1]
     for x in range(high.size):
         high[x] = max(max(a[x], b[x]), max(c[x], d[x]))
         low[x] = min(min(a[x], b[x]), min(c[x], d[x]))
@@ -62,8 +62,8 @@ def pool(layers: np.ndarray, out: np.ndarray) -> None:
     silence = np.zeros(CELL * pitch, np.uint16)
     for row in range(out.shape[0]):
         at, pools, line = (MARGIN + CELL * row) * pitch + MARGIN, out[row], work[0]
-        _pool_extremes(soft, at, pitch, work, pools[SOFT_MAX:])
-        _pool_extremes(fine, at, pitch, work, pools[FINE_MAX:])
+        _pool_extremes(soft, at, pitch, work, pools[SOFT_MAX], pools[SOFT_MIN])
+        _pool_extremes(fine, at, pitch, work, pools[FINE_MAX], pools[FINE_MIN])
         _pool_gaps(soft[at:], silence, pitch, line, pools[TOTAL])
         _pool_gaps(raw[at:], fine[at:], pitch, line, pools[IMPULSES])
         _pool_gaps(fine[at:], soft[at:], pitch, line, pools[GRAIN])
@@ -72,14 +72,14 @@ def pool(layers: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def survey_cells(layers: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out[cell row, :, cell column]` with the mean, maximum and minimum of FINE, over 16 bits."""
+def survey_cells(layers: np.ndarray, first: int, out: np.ndarray) -> None:
+    """From row `first` of its three grids, fill `out` with the mean, maximum and minimum of FINE."""
     pitch, fine = layers.shape[2], layers[FINE].reshape(-1)
     work = np.empty((2, CELL * out.shape[2]), np.uint16)
     sums = np.empty(CELL * out.shape[2], np.uint32)
-    for row in range(out.shape[0]):
-        at, means = (MARGIN + CELL * row) * pitch + MARGIN, out[row, 0]
-        _pool_extremes(fine, at, pitch, work, out[row, 1:])
+    for row in range(first, min(first + (layers.shape[1] - 2 * MARGIN) // CELL, out.shape[1])):
+        at, means = (MARGIN + CELL * (row - first)) * pitch + MARGIN, out[0, row]
+        _pool_extremes(fine, at, pitch, work, out[1, row], out[2, row])
         a, b, c, d = _four_rows(fine, at, pitch)
         for x in range(sums.size):
             sums[x] = a[x] + b[x] + c[x] + d[x]
@@ -125,11 +125,11 @@ def code_features(pools: np.ndarray, words: np.ndarray, bounds: np.ndarray) -> N
     """
     rows, _, columns = pools.shape
     work = np.empty((3, columns + 2), np.uint16)
-    f, out = np.float32, np.empty(4 * columns, np.uint32)
-    line = out.view(np.uint64)
+    f, lines = np.float32, np.empty((2, 4 * columns), np.uint32)
+    upper, lower = lines[0].view(np.uint64), lines[1].view(np.uint64)
     for row in range(rows):
         _neighbourhood(pools, row, work, bounds[row])
-        cell, totals = pools[row], work[2]
+        cell, totals, out = pools[row], work[2], lines[row % 2]
         above, below = pools[max(row - 1, 0), TOTAL], pools[min(row + 1, rows - 1), TOTAL]
         highs, lows = bounds[row, 0], bounds[row, 1]
         for x in range(columns):
@@ -163,10 +163,11 @@ def code_features(pools: np.ndarray, words: np.ndarray, bounds: np.ndarray) -> N
                 _tick((f(totals[x + 2]) - f(totals[x])) * unit, 0.1875, 0.0),
                 _tick((f(below[x]) - f(above[x])) * unit, 0.1875, 0.0),
             )
-        patches = words[row // 2, 4 * (row % 2) :]
-        for x in range(columns // 2):
-            for word in range(4):
-                patches[8 * x + word] = line[4 * x + word]
+        if row % 2:
+            patches = words[row // 2]
+            for x in range(columns // 2):
+                for word in range(4):
+                    patches[8 * x + word], patches[8 * x + 4 + word] = upper[4 * x + word], lower[4 * x + word]
 
 
 def features_of(pools: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,8 @@ FULL_TICKS = 65535 * 64
 SILENT = FULL_TICKS + 1
 BYTE_TICKS = FULL_TICKS // 255
 _TICK_BITS = 22
-_BLOCK = 256  # neurons in step; the keys of a 5 x 5 field then fit the level 1 cache
+_COARSE = 1 << 14  # a power of two just below BYTE_TICKS, so that steps are counted by a shift, and never short
+_BLOCK = 512  # neurons in step; the keys of a 5 x 5 field then fit the level 1 cache
 _RUN = 2048  # neurons whose bounds are taken at once, for the same reason
 _SAFETY = 1e-4  # the bounds stay this far, relatively, from the threshold, well above float32 rounding
 _ROUNDER = 1.5 * 2**23  # adding it to a float32 leaves the nearest integer in the low bits
@@ -174,60 +175,68 @@ def fire(ticks: np.ndarray, wiring: Wiring, out: np.ndarray) -> None:
             block[neuron] = fired[neuron]
 
 
+@inline
+def _arrival(ticks: np.ndarray, place: int, cut: int) -> tuple[int, int, int]:
+    """1 if the input has arrived by `cut`, how many 8-bit steps before it, rounded up, and its tick; or zeros."""
+    key, tick, step = ticks.dtype.type, ticks[place], BYTE_TICKS // _layout(ticks)[2]
+    ahead = key(max(cut, tick) - tick)
+    steps = ahead if step == 1 else key(key(ahead + _COARSE - 1) // key(_COARSE))
+    return key(tick <= cut), steps, key(tick if tick <= cut else 0)
+
+
 @kernel
-def _sum_arrivals(
-    flat: np.ndarray, pitch: int, count: int, wiring: Wiring, deadline: int, work: np.ndarray
-) -> None:
-    """Leave in `work[3:]`, per neuron, the taps of what has arrived, the first tick, and the last arrival."""
+def _sum_arrivals(flat: np.ndarray, pitch: int, count: int, wiring: Wiring, deadline: int, work: np.ndarray) -> None:
+    """Leave in `work[3:]`, per neuron: the taps that have arrived, taps times earliness, and the last tick."""
     key, field = flat.dtype.type, wiring.field
-    cut = key(deadline)
-    sums, firsts, lasts = work[0], work[1], work[2]
+    cut, sums, earlies, lasts = key(deadline), work[0], work[1], work[2]
     middle, tap = flat[field // 2 * pitch :], key(wiring.taps[field // 2])
     for x in range(count + field - 1):
-        a = middle[x]
-        sums[x], firsts[x], lasts[x] = tap if a <= cut else 0, a, a if a <= cut else 0
+        here, early, lasts[x] = _arrival(middle, x, cut)
+        sums[x], earlies[x] = tap * here, tap * early + 255
     for row in range(field // 2):
         above, below, tap = flat[row * pitch :], flat[(field - 1 - row) * pitch :], key(wiring.taps[row])
         for x in range(count + field - 1):
-            a, b = above[x], below[x]
-            sums[x] += key(tap if a <= cut else 0) + key(tap if b <= cut else 0)
-            firsts[x] = min(firsts[x], a, b)
-            lasts[x] = max(lasts[x], key(a if a <= cut else 0), key(b if b <= cut else 0))
-    total, first, last = work[3], work[4], work[5]
-    middle_sums, middle_firsts, middle_lasts = sums[field // 2 :], firsts[field // 2 :], lasts[field // 2 :]
-    tap = key(wiring.taps[field // 2])
+            a, b = _arrival(above, x, cut), _arrival(below, x, cut)
+            sums[x] += tap * (a[0] + b[0])
+            earlies[x] += tap * (a[1] + b[1])
+            lasts[x] = max(lasts[x], a[2], b[2])
+    total, earliness, last = work[3], work[4], work[5]
+    middles, tap = (sums[field // 2 :], earlies[field // 2 :], lasts[field // 2 :]), key(wiring.taps[field // 2])
     for x in range(count):
-        total[x], first[x], last[x] = tap * middle_sums[x], middle_firsts[x], middle_lasts[x]
+        total[x], earliness[x], last[x] = tap * middles[0][x], tap * (middles[1][x] >> 8), middles[2][x]
     for left in range(field // 2):
         right, tap = field - 1 - left, key(wiring.taps[left])
         one, other = sums[left:], sums[right:]
         for x in range(count):
             total[x] += tap * (one[x] + other[x])
-        one, other = firsts[left:], firsts[right:]
+        one, other = earlies[left:], earlies[right:]
         for x in range(count):
-            first[x] = min(first[x], one[x], other[x])
+            earliness[x] += tap * ((one[x] >> 8) + (other[x] >> 8))
         one, other = lasts[left:], lasts[right:]
         for x in range(count):
             last[x] = max(last[x], one[x], other[x])
 
 
 @kernel
-def _bound(own: np.ndarray, wiring: Wiring, work: np.ndarray, late: np.ndarray, unsure: np.ndarray) -> None:
+def _bound(own: np.ndarray, wiring: Wiring, deadline: int, work: np.ndarray, late: np.ndarray, unsure: np.ndarray) -> None:
     """Settle each neuron whose potential is surely above or below the threshold by the deadline."""
     _, _, step, nothing = _layout(own)
     f = np.float32
-    unit, excess, leak = f(wiring.tap_unit), f(wiring.tap_excess), f(wiring.leak)
+    unit, excess, fall = f(wiring.tap_unit), f(wiring.tap_excess), f(1 + wiring.leak)
     low, high = f(wiring.threshold * (1 - _SAFETY)), f(wiring.threshold * (1 + _SAFETY))
-    grey, totals, firsts, lasts = f(step / FULL_TICKS), work[3], work[4], work[5]
+    grey, totals, earlies, lasts = f(step / FULL_TICKS), work[3], work[4], work[5]
+    per_early, cut = f(wiring.tap_unit * 256 * BYTE_TICKS / step), f(deadline)
     for x in range(late.size):
-        total, centre = f(np.int32(totals[x])) * unit, f(np.int32(own[x]))
-        first, last = f(np.int32(firsts[x])), f(np.int32(lasts[x]))
-        # Every weight loses at least `least` and, with the leak, at most `most` in the exponent.
+        total, centre, last = f(np.int32(totals[x])) * unit, f(np.int32(own[x])), f(np.int32(lasts[x]))
+        # Above: every weight loses at least the distance from the centre down to the last arrival.
         least = max(centre - last, f(0)) * grey
-        most = (max(centre - first, last - centre) + leak * (last - first)) * grey
-        root = max(f(1) - f(0.25) * most, f(0))  # its fourth power is below exp(-most)
         never = (total < low * (f(1) + least * (f(1) + f(0.5) * least))) | (own[x] == nothing)
-        surely = max(total - excess, f(0)) * (root * root) * (root * root) >= high
+        # Below: at the last arrival, by Jensen's inequality, no more than the mean exponent is lost.
+        arrived = max(total - excess, f(1e-9))
+        age = max(f(np.int32(earlies[x])) * per_early / arrived - (cut - last), f(0))
+        root = max(f(1) - f(0.125) * grey * (abs(centre - last) + fall * age), f(0))
+        root *= root  # (1 - x / 8) ** 8 is below exp(-x)
+        surely = arrived * (root * root) * (root * root) >= high
         late[x], unsure[x] = never, not (never | surely)
 
 
@@ -256,7 +265,7 @@ def fire_late(ticks: np.ndarray, wiring: Wiring, deadline: int, out: np.ndarray)
         count = min(_RUN, neurons - start)
         _sum_arrivals(flat[start:], pitch, count, wiring, cut, work)
         unsure[count:] = 0
-        _bound(flat[start + field // 2 * (pitch + 1) :], wiring, work, late[start : start + count], unsure)
+        _bound(flat[start + field // 2 * (pitch + 1) :], wiring, cut, work, late[start : start + count], unsure)
         for word in range((count + 7) // 8):
             if words[word]:
                 for x in range(8 * word, 8 * word + 8):

@@ -47,7 +47,7 @@ class Response:
     def strips(self, rows: slice, shift: float) -> Iterator[Strip]:
         """Walk `rows`, which start on a cell, with the deadline later by `shift` in log odds."""
         cell_rows, _, cell_columns = self.bounds.shape
-        words = self.surround.reshape(len(self.surround), -1).view(np.uint64)
+        words = self.surround.reshape(len(self.surround), -1).view(np.uint32)
         height = min(centre.strip_rows(cell_columns * CELL), cell_rows * CELL)
         layers = centre.empty_layers(height, cell_columns * CELL)
         lead = np.empty((height, self.window.shape[1]), np.float32)

@@ -8,7 +8,7 @@ from firstspike.neurons.jit import inline, kernel
 
 SYNAPSES = ("deadline", "soft", "fine", "raw", "broad", "upright", "slanted")
 GAINS = len(SYNAPSES)
-PATCH_OUTPUTS = 4 * 8  # a word per cell, of which the last byte is spare
+PATCH_OUTPUTS = 4 * 8  # 8 bytes per cell, of which the last byte is spare
 # What one unit of the surround's output is worth, in log odds of foreground: up to 16 for the deadline,
 # and up to 64 per local range for a synapse, which is a step within a tenth of a pixel on a sharp edge.
 GAIN_SCALES = np.array([4.0] + [16.0] * (GAINS - 1), np.float32)
@@ -25,18 +25,21 @@ _PITCH = 1040  # a constant distance between rows shows LLVM that they do not ov
 
 @kernel
 def decode_gains(words: np.ndarray, first: int, shift: float, out: np.ndarray) -> None:
-    """Turn the surround's spike times, a word per cell, into `out[cell row - first, gain, cell column]`."""
-    packed = np.empty(out.shape[2], np.uint64)
+    """Turn the surround's spike times, two words per cell, into `out[cell row - first, gain, cell column]`."""
+    packed = np.empty((2, out.shape[2]), np.uint32)
+    low, high = packed[0], packed[1]
     for row in range(out.shape[0]):
-        patches = words[(first + row) // 2, 2 * ((first + row) % 2) :]
-        for x in range(packed.size // 2):
-            packed[2 * x], packed[2 * x + 1] = patches[4 * x], patches[4 * x + 1]
+        patches = words[(first + row) // 2, 4 * ((first + row) % 2) :]
+        for x in range(low.size // 2):
+            low[2 * x], low[2 * x + 1] = patches[8 * x], patches[8 * x + 2]
+            high[2 * x], high[2 * x + 1] = patches[8 * x + 1], patches[8 * x + 3]
         for gain in range(GAINS):
-            target, bits, floor = out[row, gain], np.uint64(8 * gain), GAIN_FLOORS[gain]
+            target, bits, floor = out[row, gain], np.uint32(8 * (gain % 4) & 31), GAIN_FLOORS[gain]
+            source = packed[gain // 4]
             step = np.float32(GAIN_SCALES[gain] / TICKS_PER_UNIT)
             offset = np.float32((shift if gain == 0 else 0.0) - REST_TICK * step)
             for x in range(target.size):
-                target[x] = max(np.float32(np.uint8(packed[x] >> bits)) * step + offset, floor)
+                target[x] = max(np.float32(np.uint8(source[x] >> bits)) * step + offset, floor)
 
 
 @kernel
@@ -57,20 +60,23 @@ def control_gains(gains: np.ndarray, bounds: np.ndarray) -> None:
 
 @kernel
 def _widen(cells: np.ndarray, start: int, ends: np.ndarray, out: np.ndarray) -> None:
-    """Interpolate a run of cells to pixel columns, from 2 pixels before it: cell centres lie there."""
+    """Interpolate a run of cells to pixel columns. A cell's centre lies between its pixels 1 and 2."""
     f, columns = np.float32, cells.shape[1]
-    count = min(_RUN_CELLS + 1, columns - start)
     for gain in range(GAINS):
-        source, line = cells[gain, start:], out[gain * _LINE :]
-        ends[0], ends[count + 1] = cells[gain, max(start - 1, 0)], source[count - 1]
-        for x in range(count):
-            ends[x + 1] = source[x]
-        for x in range(_RUN_CELLS + 1):
-            left, rise = ends[x], ends[x + 1] - ends[x]
-            line[4 * x] = left + f(0.125) * rise
-            line[4 * x + 1] = left + f(0.375) * rise
-            line[4 * x + 2] = left + f(0.625) * rise
-            line[4 * x + 3] = left + f(0.875) * rise
+        source, line = cells[gain, max(start - 1, 0) :], out[gain * _LINE :]
+        if start == 0 or start + _RUN_CELLS >= columns:  # beyond an edge, the last cell goes on
+            own = cells[gain, start : start + _RUN_CELLS + 1]
+            ends[0], ends[own.size + 1] = source[0], own[-1]
+            for x in range(own.size):
+                ends[x + 1] = own[x]
+            source = ends
+        for x in range(_RUN_CELLS):
+            middle = source[x + 1]
+            left, right = source[x] - middle, source[x + 2] - middle
+            line[4 * x] = middle + f(0.375) * left
+            line[4 * x + 1] = middle + f(0.125) * left
+            line[4 * x + 2] = middle + f(0.125) * right
+            line[4 * x + 3] = middle + f(0.375) * right
 
 
 @inline
@@ -100,7 +106,9 @@ def fire_output(layers: np.ndarray, gains: np.ndarray, first: int, out: np.ndarr
     The strip in `layers` starts at row `first` of `gains`; rows beyond it are used where they exist.
     """
     flat, pitch, layer = layers.reshape(-1), layers.shape[2], layers[0].size
-    upper, lower = np.empty(GAINS * _LINE, np.float32), np.empty(GAINS * _LINE, np.float32)
+    spare = np.empty(2 * GAINS * _LINE + 16, np.float32)
+    upper = spare[-np.int64(spare.ctypes.data) % 64 // 4 :]  # on a cache line, so that no vector straddles two
+    lower = upper[GAINS * _LINE :]
     ends = np.zeros(_RUN_CELLS + 3, np.float32)
     for left in range(0, out.shape[1], CELL * _RUN_CELLS):
         _widen(gains[max(first - 1, 0)], left // CELL, ends, upper)
@@ -114,7 +122,7 @@ def fire_output(layers: np.ndarray, gains: np.ndarray, first: int, out: np.ndarr
             for x in range(lead.size):
                 inputs, total = _inputs(flat, start + x, pitch, layer), np.float32(0)
                 for gain in range(GAINS):
-                    above, below = upper[gain * _LINE + x + 2], lower[gain * _LINE + x + 2]
+                    above, below = upper[gain * _LINE + x], lower[gain * _LINE + x]
                     total += (above + share * (below - above)) * inputs[gain]
                 lead[x] = total
 

@@ -12,7 +12,6 @@ from firstspike.objects.properties import Table, properties
 from firstspike.objects.splitting import label_objects
 from firstspike.pixels import as_array
 
-MIN_AREA = 5  # pixels; anything smaller has no shape, and is far more often a speck than an object
 PixelSize = float | Sequence[float] | None
 
 
@@ -36,7 +35,7 @@ def label(
     *,
     pixel_size: PixelSize = None,
     split: bool = True,
-    min_area: int = MIN_AREA,
+    min_area: int | None = None,
 ) -> np.ndarray:
     """Number the objects from 1 in each plane or volume, as int32. The arguments are those of `measure`."""
     objects = result.objects if isinstance(result, Analysis) else as_array(result)
@@ -44,10 +43,10 @@ def label(
         raise InputError(
             f"expected an Analysis, or a bool array in which True is an object, not {objects.dtype}"
         )
-    spacing = spacing_of(pixel_size)
+    spacing, sure = spacing_of(pixel_size), result._sure if isinstance(result, Analysis) else objects
     labels = np.empty(objects.shape, np.int32)
     for index in np.ndindex(objects.shape[: -_axes(objects, spacing)]):
-        labels[index] = label_objects(objects[index], spacing or (1, 1), split, min_area)
+        labels[index] = label_objects(objects[index], sure[index], spacing or (1, 1), split, min_area)
     return labels
 
 
@@ -74,7 +73,7 @@ def measure(
     *,
     pixel_size: PixelSize = None,
     split: bool = True,
-    min_area: int = MIN_AREA,
+    min_area: int | None = None,
 ) -> Table:
     """Measure each object.
 
@@ -84,7 +83,8 @@ def measure(
             channels, or a dict of named channels.
         pixel_size: Micrometres per pixel: one number, (y, x), or (z, y, x), which makes a stack one volume.
         split: Part objects that touch at a neck.
-        min_area: The fewest pixels that an object has.
+        min_area: The fewest pixels that an object has. By default only specks are left out: those under
+            3 pixels, and those under a quarter of the usual area that the network is unsure of.
 
     Returns:
         A dict of columns, one row per object, which ``pandas.DataFrame`` takes as it is. A stack has a

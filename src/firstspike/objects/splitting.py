@@ -15,6 +15,9 @@ from firstspike.neurons.jit import inline, kernel
 _NECK = 0.15
 _LEAST_NECK = 0.6  # pixels; less is the roughness of a digital outline
 _SMOOTHING = 0.8  # pixels, for the same reason
+_SPECK_PIXELS = 3  # fewer cannot be told from a pair of hot pixels
+_FRAGMENT = 0.25  # of the usual area, so half the usual width
+_SURE_SHARE = 0.25  # of an object's pixels; its rim is never sure
 _CONVEX = 0.92  # of its hull: an ellipse fills more, and three discs around a gap fill less
 _LARGEST_SPOT = 0.15  # of its object; a larger hole makes a ring
 
@@ -96,15 +99,28 @@ def _split(objects: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     return np.asarray(basins[(slice(1, -1),) * depth.ndim] * objects)
 
 
-def label_objects(objects: np.ndarray, spacing: Sequence[float], split: bool, min_area: int) -> np.ndarray:
+def _real(inside: np.ndarray, sure: np.ndarray) -> np.ndarray:
+    """Which labels are objects: those that the network is sure of, and those of about the usual size."""
+    areas = np.bincount(inside)
+    certain = np.bincount(inside[sure], minlength=areas.size) >= _SURE_SHARE * areas
+    ordered = np.sort(areas)
+    usual = ordered[np.searchsorted(np.cumsum(ordered), inside.size / 4)]  # by area, so specks have no say
+    return np.asarray((areas >= _SPECK_PIXELS) & (certain | (areas >= _FRAGMENT * usual)))
+
+
+def label_objects(
+    objects: np.ndarray, sure: np.ndarray, spacing: Sequence[float], split: bool, min_area: int | None
+) -> np.ndarray:
     """Number the objects of a 2-D or 3-D mask from 1, in the order in which a scan meets them."""
     objects = np.ascontiguousarray(objects)
-    parted = split and objects.any() and not objects.all()
-    labels = _split(objects, np.array(spacing, float)) if parted else _connected(objects)
+    if not objects.any():
+        return np.zeros(objects.shape, np.int32)
+    labels = _split(objects, np.array(spacing, float)) if split and not objects.all() else _connected(objects)
     inside = labels[objects]
-    found, firsts, areas = np.unique(inside, return_index=True, return_counts=True)
-    kept = found[np.argsort(firsts)][areas[np.argsort(firsts)] >= min_area]
-    numbers = np.zeros(found.max(initial=0) + 1, np.int32)
-    numbers[kept] = np.arange(1, kept.size + 1)
+    real = _real(inside, sure[objects]) if min_area is None else np.bincount(inside) >= min_area
+    found, firsts = np.unique(inside, return_index=True)
+    found = found[np.argsort(firsts)]
+    numbers = np.zeros(real.size, np.int32)
+    numbers[found[real[found]]] = np.arange(1, real[found].sum() + 1)
     labels[objects] = numbers[inside]
     return labels

@@ -15,7 +15,7 @@ from firstspike.training.scenes.canvas import Scene, scene, spread
 
 # Real pages teach where people draw the edge of a stroke; synthetic scenes teach everything that the
 # collections lack.
-_SHARES = {"pages": 0.24, "hard-pages": 0.15, "nuclei": 0.13, "materials": 0.04, "synthetic": 0.44}
+_SHARES = {"pages": 0.27, "hard-pages": 0.15, "nuclei": 0.12, "materials": 0.03, "synthetic": 0.43}
 _POOL = 100  # synthetic scenes in memory
 _USES = 8  # crops per scene; making one costs more than learning from a crop
 # (side, crops) of about the same area. Large crops hold neurons that are far from any edge.
@@ -45,12 +45,13 @@ class Mixture:
 
     def _synthesise(self) -> Scene:
         makers: dict[Callable[[np.random.Generator], Scene], float] = {
-            partial(pages.page, fonts=self.fonts): 0.46,
+            partial(pages.page, fonts=self.fonts): 0.39,
             partial(pages.chart, fonts=self.fonts): 0.08,
+            partial(pages.plan, fonts=self.fonts): 0.06,
             pages.photograph: 0.04,
-            fields.field: 0.28,
-            fields.heap: 0.08,
-            fields.giant: 0.06,
+            fields.field: 0.25,
+            fields.heap: 0.1,
+            fields.giant: 0.08,
         }
         return list(makers)[self.rng.choice(len(makers), p=list(makers.values()))](self.rng)
 

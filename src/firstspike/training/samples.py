@@ -15,7 +15,7 @@ from firstspike.training.scenes.pages import shadow, stains
 
 _NOISE_SIDE = 1536
 _SMALL_PIECE = 16  # pixels; anything smaller may be a slip in the truth
-_FOREGROUND_WEIGHT = 1.2  # erased content is worse than kept dirt
+_FOREGROUND_WEIGHT = 1.35  # erased content is worse than kept dirt
 # What losing a whole piece costs. On paper it is less, because there the price is kept show-through.
 _LOSS_COSTS = {True: 0.15, False: 1.0}
 

@@ -41,7 +41,7 @@ def main(
     fonts: Annotated[Path, typer.Option(help="A folder that is searched for fonts.")] = Path(
         "/usr/share/fonts"
     ),
-    steps: int = 56_000,
+    steps: int = 52_000,
     pictures: Annotated[int, typer.Option(help="Pictures on which the polarity vote is fitted.")] = 12_000,
     seed: int = 0,
     version: str = "general-1",

@@ -39,7 +39,7 @@ def type_set(rng: Generator, families: Sequence[Sequence[Path]], small: bool = F
     letters = _LATIN
     if families and rng.random() < 0.95:
         family = families[int(rng.integers(len(families)))]
-        path = family[rng.integers(len(family))]
+        path = family[int(rng.integers(len(family)))]
         font, letters = ImageFont.truetype(path, size), _alphabet(path)
     bold, tall = int(size > 20 and rng.random() < 0.2), int(2 * size)
     lines = []

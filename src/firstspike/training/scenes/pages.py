@@ -177,6 +177,22 @@ def chart(rng: Generator, fonts: Families) -> Scene:
     return replace(scene(grey, _inked(coverage), np.ones((SIZE, SIZE), bool), bright=False), paper=True)
 
 
+def plan(rng: Generator, fonts: Families) -> Scene:
+    """Pale lines of one pixel, many of them nearly level or upright, beside black ones."""
+    lines = np.zeros((SIZE, SIZE), np.uint8)
+    style = cv2.LINE_AA if rng.random() < 0.4 else cv2.LINE_8
+    for _ in range(int(spread(rng, 4, 40))):
+        angle = rng.integers(2) * np.pi / 2 + rng.normal(0, rng.choice([0.01, 0.1, 1]))
+        middle, half = rng.uniform(0, SIZE, 2), spread(rng, 30, SIZE) * np.array([np.cos(angle), np.sin(angle)])
+        cv2.line(lines, (middle - half).astype(int).tolist(), (middle + half).astype(int).tolist(), 255, 1, style)
+    pale = lines.astype(np.float32) / 255
+    black = (marks.drawing(rng) if rng.random() < 0.6 else _writing(rng, fonts)) * (waves(rng, 250) > 0.3)
+    image = _paper(rng) ** 0.5 * (1 - np.maximum(pale * rng.uniform(0.18, 0.6), black * 0.85))
+    grey = blur(image, spread(rng, 0.2, 0.7)) * rng.uniform(170, 255)
+    truth = _inked(np.maximum(pale, black))
+    return replace(scene(grey, truth, np.ones((SIZE, SIZE), bool), bright=False), paper=True)
+
+
 def _edge_pixels(truth: np.ndarray) -> int:
     return int((truth[1:] != truth[:-1]).sum() + (truth[:, 1:] != truth[:, :-1]).sum()) // 2
 
