@@ -43,7 +43,12 @@ def found(network, image, bright):
     padded = np.pad(image, [(0, -length % 64) for length in image.shape], "symmetric")
     nothing = np.zeros(padded.shape, bool)
     samples = [prepare(padded, nothing, nothing, level, span if bright else -span)]
-    return OutputNeurons.apply(network(stimulus(samples)), samples)[0, : image.shape[0], : image.shape[1]].numpy() > 0
+    return (
+        OutputNeurons.apply(network(stimulus(samples)), samples)[
+            0, : image.shape[0], : image.shape[1]
+        ].numpy()
+        > 0
+    )
 
 
 def row(options, **lesion):
@@ -54,7 +59,10 @@ def row(options, **lesion):
     records = []
     for seed, pair in enumerate(pairs(options.data / "data", test=True)):
         image, truth = pair.load()
-        scores = [f_measure(found(descent.network, x, pair.bright), truth) for x in (image, add_noise(image, truth, seed))]
+        scores = [
+            f_measure(found(descent.network, x, pair.bright), truth)
+            for x in (image, add_noise(image, truth, seed))
+        ]
         records.append({"pair": pair, "f": scores})
     groups = ([record for record in records if record["pair"].group == group] for group in GROUPS)
     return [" / ".join(f"{group_mean(own, lambda r, n=n: r['f'][n]):.1f}" for n in (0, 1)) for own in groups]

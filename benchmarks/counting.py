@@ -14,7 +14,9 @@ def recipe(image, min_distance, least_area):
     objects = morphology.remove_small_objects(image > filters.threshold_otsu(image), max_size=least_area)
     distance = ndimage.distance_transform_edt(objects)
     peaks = np.zeros(image.shape, bool)
-    peaks[tuple(feature.peak_local_max(distance, min_distance, labels=objects, exclude_border=False).T)] = True
+    peaks[tuple(feature.peak_local_max(distance, min_distance, labels=objects, exclude_border=False).T)] = (
+        True
+    )
     labels = segmentation.watershed(-distance, measure.label(peaks), mask=objects)
     return len(measure.regionprops_table(labels, image, ("area", "centroid", "intensity_mean"))["area"])
 
@@ -27,9 +29,13 @@ if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--part", choices=["test", "training"], default="test")
     options = arguments.parse_args()
-    chosen = [p for p in pairs(options.data / "data", test=options.part == "test") if p.collection == "nih3t3"]
+    chosen = [
+        p for p in pairs(options.data / "data", test=options.part == "test") if p.collection == "nih3t3"
+    ]
     images = [pair.load()[0] for pair in chosen]
-    truths = np.array([len(np.unique(Image.open(p.path.parents[1] / "masks" / p.path.name))) - 1 for p in chosen])
+    truths = np.array(
+        [len(np.unique(Image.open(p.path.parents[1] / "masks" / p.path.name))) - 1 for p in chosen]
+    )
     methods = {"firstspike, no options": ours}
     for distance, area in (7, 0), (15, 100), (25, 100), (35, 300):
         name = f"Otsu and watershed, peaks {distance} px apart, objects over {area} px"

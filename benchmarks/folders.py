@@ -28,7 +28,9 @@ for path in sorted(Path(sys.argv[1]).iterdir()):
 """
 COMMAND = [sys.executable, "-m", "firstspike"]
 # A small parent, because a child's peak memory starts from that of the process that made it.
-PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+PEAK = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+)
 PEAK += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 
 
@@ -54,13 +56,21 @@ def main(page, count):
     grey, rows = Image.fromarray(page), []
     kinds = {
         "A4, grey PNG": (grey, ".png", count, {}),
-        "A4, colour JPEG": (Image.fromarray(np.dstack([page, page, page // 8 * 7])), ".jpg", count, {"quality": 90}),
+        "A4, colour JPEG": (
+            Image.fromarray(np.dstack([page, page, page // 8 * 7])),
+            ".jpg",
+            count,
+            {"quality": 90},
+        ),
         "A4, grey LZW TIFF": (grey, ".tif", count, {"compression": "tiff_lzw"}),
         "640 x 480, grey PNG": (grey.crop((0, 0, 640, 480)), ".png", 20 * count, {}),
     }
     for index, (name, (image, suffix, files, options)) in enumerate(kinds.items()):
         fill(f"in{index}", image, suffix, files, **options)
-        (ours, peak), (loop, _) = run(*COMMAND, "segment", f"in{index}", "-o", "out"), run(sys.executable, "-c", LOOP, f"in{index}", "out")
+        (ours, peak), (loop, _) = (
+            run(*COMMAND, "segment", f"in{index}", "-o", "out"),
+            run(sys.executable, "-c", LOOP, f"in{index}", "out"),
+        )
         rows.append([f"{files} x {name}", f"{ours:.1f}", f"{loop:.1f}", f"{loop / ours:.2f}x", f"{peak:.0f}"])
     table(["Folder", "Ours, s", "Pillow and Su, s", "Speed", "Our peak, MiB"], rows)
 
@@ -72,7 +82,10 @@ def main(page, count):
             grey.save(f"{pages}.{suffix}", save_all=True, append_images=[grey] * (pages - 1), resolution=300)
             jobs[f"{suffix.upper()} of {pages} A4 pages"] = ["segment", f"{pages}.{suffix}", "-o", "out"]
     results = {name: run(*COMMAND, *words) for name, words in jobs.items()}
-    table(["Command", "s", "Peak, MiB"], [[name, f"{seconds:.2f}", f"{peak:.0f}"] for name, (seconds, peak) in results.items()])
+    table(
+        ["Command", "s", "Peak, MiB"],
+        [[name, f"{seconds:.2f}", f"{peak:.0f}"] for name, (seconds, peak) in results.items()],
+    )
 
 
 if __name__ == "__main__":

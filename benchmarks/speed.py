@@ -42,9 +42,20 @@ def beside_peers(pages):
     rows = []
     for name, (ours, peer) in JOBS.items():
         for kind, page in pages.items():
-            one, theirs, two = race(partial(ours, page, workers=1), partial(PEERS[peer], page), partial(ours, page, workers=2))
+            one, theirs, two = race(
+                partial(ours, page, workers=1), partial(PEERS[peer], page), partial(ours, page, workers=2)
+            )
             each = 1e9 / page.size
-            rows.append([name, kind, f"{one * each:.2f}", f"{peer} {theirs * each:.2f}", f"{theirs / one:.2f}x", f"{one / two:.2f}x"])
+            rows.append(
+                [
+                    name,
+                    kind,
+                    f"{one * each:.2f}",
+                    f"{peer} {theirs * each:.2f}",
+                    f"{theirs / one:.2f}x",
+                    f"{one / two:.2f}x",
+                ]
+            )
     table(["A4 page", "", "Ours, ns per pixel", "Peer", "Speed against it", "Two threads"], rows)
 
 
@@ -67,7 +78,14 @@ def other_inputs(page):
     rows = [[name, *(cost(job, image) for job, _ in JOBS.values())] for name, image in inputs.items()]
     for field in 3, 7, 9:
         model = fs.Paper(field, t_threshold=7.4)
-        rows.append([f"field {field}", cost(fs.spike_times, page, model=model), cost(fs.segment, page, model=model), ""])
+        rows.append(
+            [
+                f"field {field}",
+                cost(fs.spike_times, page, model=model),
+                cost(fs.segment, page, model=model),
+                "",
+            ]
+        )
     table(["ns per pixel", *JOBS], rows)
 
 
@@ -77,7 +95,11 @@ def fresh_process(script, **environment):
 
 def memory_and_compiling(page):
     """Memory is the peak resident size beyond input and output, as Linux reports it."""
-    calls = [("fs.spike_times", "'paper'"), ("fs.segment", "fs.Paper(t_threshold='otsu')"), ("fs.segment", "'adaptive'")]
+    calls = [
+        ("fs.spike_times", "'paper'"),
+        ("fs.segment", "fs.Paper(t_threshold='otsu')"),
+        ("fs.segment", "'adaptive'"),
+    ]
     rows = []
     with tempfile.TemporaryDirectory() as folder:
         np.save(f"{folder}/page.npy", page)
@@ -97,24 +119,32 @@ def nest_for_scale(image):
     os.environ["PYNEST_QUIET"] = "1"
     import nest
 
-    from firstspike.neurons.paper_reference import inputs
+    from firstspike.neurons.paper_reference import inputs, published_weight
 
     nest.verbosity, delay = nest.VerbosityLevel.ERROR, 1.0
     grey, places = image.astype(float), np.arange(image.size).reshape(image.shape)
     onsets = [{"spike_times": [delay + GIVEN.t_max * p / 255], "precise_times": True} for p in grey.flat]
     sources = nest.Create("spike_generator", image.size, onsets)
     rest = dict.fromkeys(("E_L", "V_m", "V_reset"), GIVEN.v_rest)
-    neurons = nest.Create("iaf_psc_delta_ps", image.size, rest | {"V_th": GIVEN.v_threshold, "tau_m": GIVEN.tau, "t_ref": 99.0})
+    neurons = nest.Create(
+        "iaf_psc_delta_ps", image.size, rest | {"V_th": GIVEN.v_threshold, "tau_m": GIVEN.tau, "t_ref": 99.0}
+    )
     for y, x in np.ndindex(image.shape):
         senders = places[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3].ravel().tolist()
-        weights = [[spike.weight for spike in inputs(grey, y, x, GIVEN)]]
-        nest.Connect(sources[senders], neurons[int(places[y, x])], syn_spec={"weight": np.array(weights), "delay": delay})
+        weights = [[spike.weight for spike in inputs(grey, grey, y, x, GIVEN.field, published_weight(GIVEN))]]
+        nest.Connect(
+            sources[senders],
+            neurons[int(places[y, x])],
+            syn_spec={"weight": np.array(weights), "delay": delay},
+        )
     recorder = nest.Create("spike_recorder")
     nest.Connect(neurons, recorder)
     start = time.perf_counter()
     nest.Simulate(GIVEN.t_max + 3 * delay)
     seconds, ours = time.perf_counter() - start, np.isfinite(fs.spike_times(image, GIVEN)).sum()
-    print(f"NEST, 64 x 64: {seconds * 1e9 / image.size:,.0f} ns per pixel; {recorder.n_events} spikes, and ours {ours}")
+    print(
+        f"NEST, 64 x 64: {seconds * 1e9 / image.size:,.0f} ns per pixel; {recorder.n_events} spikes, and ours {ours}"
+    )
 
 
 if __name__ == "__main__":

@@ -19,18 +19,18 @@ from firstspike.scores import f_measure
 
 def test_a_ramp_neuron_computes_a_rectified_weighted_sum():
     # Spikes at 7 and 9 in a window that ends at 10 carry 3 and 1.
-    potentials = reference.integrate(np.array([9, 7]), np.array([[4, 2], [1, -1]]), 10)
+    potentials = reference.integrate(np.array([[9, 7]]), np.array([[4, 2], [1, -1]]), 10)
     assert potentials.tolist() == [10, -2]
     assert reference.fire(potentials, 50).tolist() == [40, 50]
 
 
 @pytest.mark.parametrize("name", ["noisy-page", "heaps", "fine-print"])
 def test_spike_by_spike_gives_the_same_mask(name):
-    crop = case(name)[0][128:256, 192:320].astype(np.uint16)
+    crop = case(name)[0][128:245, 192:333].astype(np.uint16)
     analysis = fs.analyze(crop)
     low, high = analysis.model.in_range
     level, span = (low, high - low) if analysis.foreground == "bright" else (high, low - high)
-    leads = reference.leads(crop, level, span, weights.load("general").layers)
+    leads = reference.simulate(crop, level, span, weights.load("general").layers).leads()
     decided = np.abs(leads) > 1e-3  # float32 rounding
     assert decided.mean() > 0.999
     assert analysis.objects.mean() > 0.05

@@ -34,8 +34,9 @@ def test_ties_add_without_leak_and_the_threshold_itself_fires():
 
 
 def test_weights_fall_with_grey_difference_and_distance():
-    spikes = list(reference.inputs(np.array([[0.0, 255.0]]), 0, 0, PUBLISHED))
-    assert spikes == [(0, 5), (15, pytest.approx(5 * math.exp(-1 - 1 / 3)))]
+    grey, weight = np.array([[0.0, 255.0]]), reference.published_weight(PUBLISHED)
+    spikes = list(reference.inputs(grey, reference.published_times(grey, PUBLISHED), 0, 0, 5, weight))
+    assert spikes == [(0, 5, 0, 0), (15, pytest.approx(5 * math.exp(-1 - 1 / 3)), 0, 1)]
 
 
 def test_a_corner_gets_less_input_and_may_never_fire():

@@ -130,5 +130,13 @@ def test_photographs_are_told_from_shaded_pages():
     assert all(
         is_photograph(photo) for photo in (data.camera(), data.coffee()[..., 1], data.chelsea()[..., 1])
     )
-    pages = ["uneven-light", "gutter", "noisy-page", "banner", "scanner-border", "fine-print", "white-on-black"]
+    pages = [
+        "uneven-light",
+        "gutter",
+        "noisy-page",
+        "banner",
+        "scanner-border",
+        "fine-print",
+        "white-on-black",
+    ]
     assert not any(is_photograph(case(name)[0]) for name in pages)

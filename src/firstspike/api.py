@@ -64,11 +64,15 @@ def resolve(model: ModelLike) -> Model:
     raise InputError(f"unknown model {model!r}: use {known}, a model object or the path of a weights file")
 
 
-def _each_plane(planes: Planes, workers: int | None, fill: Callable[..., Result], *outs: np.ndarray) -> list[Result]:
+def _each_plane(
+    planes: Planes, workers: int | None, fill: Callable[..., Result], *outs: np.ndarray
+) -> list[Result]:
     """Share the threads among the planes when there are enough of them, and else among each one's tiles."""
     indices, threads = planes.indices(), tiling.thread_count(workers)
     across, within = (threads, 1) if len(indices) >= threads else (1, threads)
-    return tiling.run(lambda index: fill(planes[index], within, *(out[index] for out in outs)), indices, across)
+    return tiling.run(
+        lambda index: fill(planes[index], within, *(out[index] for out in outs)), indices, across
+    )
 
 
 def segment(
@@ -144,4 +148,6 @@ def analyze(
     reasons = tuple(dict.fromkeys(reason for decision in decisions for reason in decision.doubts))
     first = decisions[0]
     fixed = first.model if len(decisions) == 1 else chosen
-    return Analysis(mask, first.foreground, all(decision.blank for decision in decisions), reasons, fixed, sure)
+    return Analysis(
+        mask, first.foreground, all(decision.blank for decision in decisions), reasons, fixed, sure
+    )

@@ -54,3 +54,10 @@ def run(function: Callable[[Task], Result], tasks: Sequence[Task], workers: int)
         return [function(task) for task in tasks]
     with ThreadPoolExecutor(workers) as pool:
         return list(pool.map(function, tasks))
+
+
+def tile_at(shape: Sequence[int], place: Sequence[int], halo: int, align: int) -> Tile:
+    """The smallest tile whose core holds `place`."""
+    halo = -(-halo // align) * align
+    rows, columns = (_cuts(n, align, halo, align)[at // align] for n, at in zip(shape, place, strict=True))
+    return Tile(*zip(rows, columns, strict=True))

@@ -16,7 +16,6 @@ from firstspike.batch.planes import (
     analyze_volume,
     is_later_part,
     passed_pages,
-    plane_name,
     share_of_file,
 )
 from firstspike.batch.running import Note, Outcome, Pace
@@ -87,7 +86,9 @@ class Counting:
         grey, objects = np.stack(planes), np.stack(masks)[part]
         sizes = [scale.z, scale.y, scale.x][-objects.ndim :]
         spacing = [size for size in sizes if size] if all(sizes) else None
-        labels = label_objects(objects, np.stack(sure)[part], spacing or [1] * objects.ndim, self.split, self.min_area)
+        labels = label_objects(
+            objects, np.stack(sure)[part], spacing or [1] * objects.ndim, self.split, self.min_area
+        )
         channels = {
             f"_{channel + 1}": np.stack([self.settings.cropped(picture.read(at, channel)) for at in indices])[
                 part
@@ -101,7 +102,7 @@ class Counting:
             if spacing and size:
                 table[f"{axis}_um"] += offset * size
         summary = {
-            "plane": plane_name(picture, indices[0][:-1] if picture.axes.endswith("Z") else indices[0]),
+            "plane": picture.plane_name(indices[0][:-1] if picture.axes.endswith("Z") else indices[0]),
             "count": table["label"].size,
             "area_fraction": float(objects.mean()),
             "foreground": analysis.foreground,

@@ -61,12 +61,6 @@ class _Reread:
         return (self.settings.cropped(self.picture.read(index, channel)) for index in self.indices)
 
 
-def plane_name(picture: Picture, index: Index) -> str:
-    """Such as "series 2 T3 Z10", counted from 1 as viewers do."""
-    places = (f"{axis}{place + 1}" for axis, place in zip(picture.axes, index, strict=False))
-    return " ".join([picture.name, *places]).strip()
-
-
 def share_of_file(document: Document, picture: Picture) -> float:
     """How much of a file's progress one plane is."""
     return 1 / (document.count * math.prod(picture.shape[:-2]))

@@ -14,7 +14,6 @@ from firstspike.batch.planes import (
     analyze_volume,
     is_later_part,
     passed_pages,
-    plane_name,
     share_of_file,
 )
 from firstspike.batch.running import Note, Outcome, Pace
@@ -46,7 +45,7 @@ class Segmenting:
                 mask = analysis.mask if keep else ~analysis.mask
                 photograph = document.flavour == "pdf" and photographs.is_photograph(plane)
                 doubts = (*analysis.doubts, *[photographs.DOUBT] * photograph)
-                outcome.notes.append(Note(plane_name(picture, index), analysis.blank, doubts))
+                outcome.notes.append(Note(picture.plane_name(index), analysis.blank, doubts))
                 if self.watch:
                     self.watch(outcome.source, outcome.notes[-1], plane, mask)
                 pace.advance(share_of_file(document, picture))

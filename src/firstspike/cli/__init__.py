@@ -7,12 +7,21 @@ from typing import Annotated
 import typer
 
 from firstspike import __version__
-from firstspike.cli import count, demo, segment
+from firstspike.cli import count, score, segment, studies
 from firstspike.cli.terminal import complain
 from firstspike.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (segment.segment, count.count, demo.demo):
+for command in (
+    segment.segment,
+    count.count,
+    studies.demo,
+    score.score,
+    studies.compare,
+    studies.sweep,
+    studies.explain,
+    studies.reproduce,
+):
     app.command()(command)
 
 

@@ -19,6 +19,14 @@ class Side(StrEnum):
     bright = "bright"
 
 
+class Colour(StrEnum):
+    black = "black"
+    white = "white"
+
+
+MaskColour = Annotated[
+    Colour | None, Option(help="The colour of foreground there.  [default: the rarer one]")
+]
 Sources = Annotated[
     list[Path], Argument(metavar="INPUT...", help="Files, or folders to search.", readable=False)
 ]

@@ -75,7 +75,7 @@ def segment(
     with ExitStack() as stack:
         ledger, page = stack.enter_context(closing(Ledger(folder, overwrite))), None
         if report is not None:
-            from firstspike.reports.batch_report import BatchReport
+            from firstspike.batch.report import BatchReport
 
             options.need_suffix(report, "--report", ".html", ".htm")
             report_ledger = stack.enter_context(closing(Ledger(report.parent, overwrite)))

@@ -47,6 +47,11 @@ class Picture:
             return ([(*rest, z) for z in range(self.shape[-3])] for rest in np.ndindex(self.shape[:-3]))
         return ([index] for index in np.ndindex(self.shape[:-2]))
 
+    def plane_name(self, index: Index) -> str:
+        """Such as "series 2 T3 Z10", counted from 1 as viewers do."""
+        places = (f"{axis}{place + 1}" for axis, place in zip(self.axes, index, strict=False))
+        return " ".join([self.name, *places]).strip()
+
     def pick(self, wanted: str | None) -> int | None:
         """The channel that a user named, or numbered from 1."""
         if not self.channels or (wanted is None and self.channels == COLOURS):

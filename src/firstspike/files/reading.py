@@ -1,11 +1,13 @@
 """Opening any supported file."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import tifffile
 from PIL import UnidentifiedImageError
 
@@ -49,3 +51,11 @@ def open_document(path: Path, most_pixels: int = kinds.MOST_PIXELS) -> Iterator[
                 f"it is damaged, or in a format that cannot be read. These can: {kinds.READABLE}"
             ) from None
         yield Document(iter([picture]), 1)
+
+
+def read_planes(path: Path, channel: str | None = None) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
+    """Each plane's name, and a function that reads it until the next is asked for."""
+    with open_document(path) as document:
+        for picture in document.pictures:
+            for index in np.ndindex(picture.shape[:-2]):
+                yield picture.plane_name(index), partial(picture.read, index, picture.pick(channel))

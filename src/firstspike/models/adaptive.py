@@ -26,7 +26,7 @@ from firstspike.pixels import frozen
 Result = TypeVar("Result")
 
 WINDOW_MS = 15.0  # the output layer's window, as long as the published network's
-_FULL_SENSITIVITY = 4.0  # log odds: at 1, a chance of 2% counts as foreground
+FULL_SENSITIVITY = 4.0  # log odds: at 1, a chance of 2% counts as foreground
 _TILE_PIXELS = 9_500_000  # an A4 page at 300 dpi is one tile and pays for no halo
 _TILE_COLUMNS = 3584
 _LEAST_TILE_ROWS = 768  # below this, the halo costs more than another thread saves
@@ -77,12 +77,16 @@ class Adaptive:
             self, foreground="bright" if bright else "dark", in_range=self.in_range or measured
         ), vote
 
+    def _coding(self) -> tuple[float, float]:
+        """The background's pixel value and the signed span, once this model is calibrated."""
+        assert self.in_range is not None
+        low, high = self.in_range
+        return (low, high - low) if self.foreground == "bright" else (high, low - high)
+
     def _each_tile(
         self, plane: Surveyed, workers: int, use: Callable[[Response, tiling.Tile], Result]
     ) -> list[Result]:
-        assert self.in_range is not None
-        low, high = self.in_range
-        level, span = (low, high - low) if self.foreground == "bright" else (high, low - high)
+        level, span = self._coding()
         weights = weights_file.load(self.weights)
         surround, stride = weights.surround, wiring.stride(weights.layers)
         rows, columns = plane.pixels.shape
@@ -101,7 +105,7 @@ class Adaptive:
 
         def write(response: Response, tile: tiling.Tile) -> np.ndarray:
             tally, (rows, columns) = np.zeros(len(Tally._fields), np.int64), tile.core
-            for strip in response.strips(tile.inner[0], self.sensitivity * _FULL_SENSITIVITY):
+            for strip in response.strips(tile.inner[0], self.sensitivity * FULL_SENSITIVITY):
                 lead = np.ascontiguousarray(strip.lead()[:, tile.inner[1]])
                 place = slice(rows.start + strip.top, rows.start + strip.top + len(lead)), columns
                 if border is not None or plane.lost is not None:
@@ -115,7 +119,9 @@ class Adaptive:
 
         return Tally(*np.sum(self._each_tile(plane, workers, write), 0).tolist())
 
-    def _judge(self, plane: Surveyed, workers: int, out: np.ndarray, sure: np.ndarray | None = None) -> Decision["Adaptive"]:
+    def _judge(
+        self, plane: Surveyed, workers: int, out: np.ndarray, sure: np.ndarray | None = None
+    ) -> Decision["Adaptive"]:
         model, vote = self._fix(plane.cells, plane.inside)
         bright = model.foreground == "bright"
         if plane.two_level:
@@ -146,7 +152,9 @@ class Adaptive:
         usual = plane.cells.value(float(np.median(plane.cells.mean[::4, ::4])))
         return not low - (high - low) <= usual <= high + (high - low)
 
-    def _decide(self, plane: np.ndarray, workers: int, out: np.ndarray, sure: np.ndarray | None = None) -> Decision["Adaptive"]:
+    def _decide(
+        self, plane: np.ndarray, workers: int, out: np.ndarray, sure: np.ndarray | None = None
+    ) -> Decision["Adaptive"]:
         return self._judge(Surveyed(plane), workers, out, sure)
 
     def _calibrate(self, planes: Iterable[np.ndarray], workers: int) -> "Adaptive":

@@ -51,9 +51,7 @@ def _content(region: np.ndarray, cells: Survey, depth: float) -> np.ndarray | No
     core = ~_grown(~region, _EDGE_CELLS)
     if not core.any():
         return core
-    roughness = cv2.morphologyEx(
-        cells.mean, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)
-    )
+    roughness = cv2.morphologyEx(cells.mean, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     usual = np.quantile(roughness[core], 0.25)
     # Noise excuses roughness only up to a point, or dense text would excuse itself.
     marks = core & (roughness > np.clip(_CONTENT_NOISES * usual, _CONTENT_CONTRAST * depth, 0.5 * depth))

@@ -40,3 +40,11 @@ def li(counts: np.ndarray, silent: int) -> int:
 
 
 RULES = {"entropy": entropy, "otsu": otsu, "li": li}
+BINS = 255 * 16  # every 8-bit grey value ends a bin, and deeper images get 16 times finer steps
+
+
+def pick(rule: str, counts: np.ndarray, silent: int) -> float:
+    """The deadline, as a share of the time that the bins cover."""
+    if np.count_nonzero(counts) < 2:
+        return 0.25  # with nothing to separate, an image is white if it is above a quarter of full scale
+    return RULES[rule](counts, silent) / BINS

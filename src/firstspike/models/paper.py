@@ -10,7 +10,7 @@ import numpy as np
 
 from firstspike import tiling
 from firstspike.errors import InputError
-from firstspike.models.deadlines import RULES
+from firstspike.models.deadlines import BINS, RULES, pick
 from firstspike.models.decision import Decision
 from firstspike.models.settings import grey_range, number, one_of
 from firstspike.neurons import leaky
@@ -22,7 +22,6 @@ Result = TypeVar("Result")
 LARGEST_FIELD = 101  # 10,201 inputs per neuron, which take a millisecond a pixel to sort
 _TILE_PIXELS = 1 << 18  # small enough for the level 2 cache, large enough to hide Python's overhead
 _TILE_COLUMNS = 8192
-_BINS = 255 * 16  # every 8-bit grey value ends a bin, and deeper images get 16 times finer steps
 
 
 @dataclass(frozen=True)
@@ -121,9 +120,9 @@ class Paper:
         return fired
 
     def _count(self, ticks: np.ndarray, wiring: leaky.Wiring, core: tiling.Region) -> np.ndarray:
-        counts = np.zeros(_BINS + 2, np.int64)
+        counts = np.zeros(BINS + 2, np.int64)
         leaky.count_ticks(
-            self._fire(ticks, wiring), core[1].stop - core[1].start, leaky.FULL_TICKS // _BINS, counts
+            self._fire(ticks, wiring), core[1].stop - core[1].start, leaky.FULL_TICKS // BINS, counts
         )
         return counts
 
@@ -135,10 +134,7 @@ class Paper:
         if not isinstance(model.t_threshold, str):
             return model
         counts = np.sum([np.sum(model._each_tile(plane, workers, model._count), 0) for plane in planes], 0)
-        # With nothing to separate, an image is white if it is above a quarter of full scale.
-        flat = np.count_nonzero(counts[:-1]) < 2
-        last_black = _BINS // 4 if flat else RULES[model.t_threshold](counts[:-1], int(counts[-1]))
-        return replace(model, t_threshold=model.t_max * last_black / _BINS)
+        return replace(model, t_threshold=model.t_max * pick(model.t_threshold, counts[:-1], int(counts[-1])))
 
     def _spike_times(self, plane: np.ndarray, workers: int, out: np.ndarray) -> None:
         def write(ticks: np.ndarray, wiring: leaky.Wiring, core: tiling.Region) -> None:
@@ -148,7 +144,9 @@ class Paper:
 
         self._each_tile(plane, workers, write)
 
-    def _decide(self, plane: np.ndarray, workers: int, out: np.ndarray, sure: np.ndarray | None = None) -> Decision["Paper"]:
+    def _decide(
+        self, plane: np.ndarray, workers: int, out: np.ndarray, sure: np.ndarray | None = None
+    ) -> Decision["Paper"]:
         model = self._calibrate([plane], workers)
         # A spike on the deadline is in time, even if rounding put it a hair after.
         deadline = min(int(float(model.t_threshold) / self.t_max * leaky.FULL_TICKS + 0.25), leaky.FULL_TICKS)

@@ -4,7 +4,9 @@ Every layer has a window of time. A spike at `t` carries the value `end - t`, an
 Neurons are simulated side by side in arrays, but each one takes its spikes one at a time, in order.
 """
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,24 +15,30 @@ from scipy import ndimage
 from firstspike.neurons import cells, output
 from firstspike.neurons.cells import CELL, REST_TICK
 from firstspike.neurons.centre import BACKGROUND_TICK, LAST_TICK, MARGIN, SPAN_TICKS
-from firstspike.neurons.wiring import Layer
+from firstspike.neurons.wiring import Layer, stride
 
+_AROUND = (0, 0), (2, 0), (-2, 0), (0, 2), (0, -2), (2, 2), (-2, -2), (2, -2), (-2, 2)
+SOURCES = (("input", 0, 0), ("fine", 0, 0), *(("soft", down, across) for down, across in _AROUND))
 _SURROUND_END = 255
 _POOL_END = 65535
 
 
-def integrate(times: np.ndarray, weights: np.ndarray, end: float) -> np.ndarray:
-    """The potential of ramp neurons at `end`. Each spike adds its weight to the potential's slope."""
-    times, weights = np.broadcast_arrays(times, weights)
+def potentials(times: np.ndarray, weights: np.ndarray, end: float) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The time and potential of ramp neurons at each arrival, and at `end`. A spike adds to the slope."""
+    weights = weights.reshape((1,) * (times.ndim - weights.ndim) + weights.shape)
     order = np.argsort(times, axis=-1)
-    potential, slope, now = np.zeros((3, *times.shape[:-1]))
+    potential = slope = now = np.zeros(())
     for rank in range(times.shape[-1]):
         arrival, weight = (
             np.take_along_axis(x, order[..., rank, None], -1)[..., 0] for x in (times, weights)
         )
-        potential += slope * (arrival - now)
-        slope, now = slope + weight, arrival
-    return np.asarray(potential + slope * (end - now))
+        potential, slope, now = potential + slope * (arrival - now), slope + weight, arrival
+        yield now, potential
+    yield np.array(end), potential + slope * (end - now)
+
+
+def integrate(times: np.ndarray, weights: np.ndarray, end: float) -> np.ndarray:
+    return deque(potentials(times, weights, end), maxlen=1)[0][1]
 
 
 def fire(potential: np.ndarray, end: int) -> np.ndarray:
@@ -51,9 +59,12 @@ def _fine(raw: np.ndarray) -> np.ndarray:
     return np.take_along_axis(spikes, crossing, -1)[..., 0]
 
 
-def _centre(image: np.ndarray, level: float, span: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _centre(
+    image: np.ndarray, level: float, span: float, step: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The spike times of RAW and FINE, and of SOFT with a margin of 2."""
-    stimulus = (np.pad(image.astype(np.float64), MARGIN, "symmetric") - level) * (SPAN_TICKS / span)
+    margins = [(MARGIN, MARGIN + -length % step) for length in image.shape]
+    stimulus = (np.pad(image.astype(np.float64), margins, "symmetric") - level) * (SPAN_TICKS / span)
     raw = fire(stimulus + BACKGROUND_TICK, LAST_TICK)
     fine = _fine(raw)
     binomial = np.outer([1, 2, 1], [1, 2, 1]).ravel() / 16
@@ -78,7 +89,7 @@ def _pools(raw: np.ndarray, fine: np.ndarray, soft: np.ndarray) -> np.ndarray:
 
     def total(*layers: np.ndarray) -> np.ndarray:
         spikes = np.concatenate([by_cell(times) for times in layers], -1)
-        return _POOL_END - fire(integrate(spikes, np.ones(1), LAST_TICK), _POOL_END)
+        return _POOL_END - fire(integrate(spikes, np.ones(spikes.shape[-1]), LAST_TICK), _POOL_END)
 
     def gaps(one: np.ndarray, other: np.ndarray) -> np.ndarray:
         """An absolute value is two neurons, of which at most one fires."""
@@ -117,9 +128,20 @@ def _surround(times: np.ndarray, layers: Sequence[Layer]) -> np.ndarray:
     return times
 
 
-def leads(image: np.ndarray, level: float, span: float, layers: Sequence[Layer]) -> np.ndarray:
-    """How far each output neuron beats its deadline. The image's sides are multiples of the stride."""
-    raw, fine, soft = _centre(image, level, span)
+class Output(NamedTuple):
+    """What reaches each output neuron: a spike per entry of SOURCES, and the bias that is its deadline."""
+
+    times: np.ndarray
+    weights: np.ndarray
+    bias: np.ndarray
+
+    def leads(self) -> np.ndarray:
+        """How far each neuron beats its deadline, in log odds of foreground."""
+        return np.asarray(integrate(self.times, self.weights, LAST_TICK) + self.bias)
+
+
+def simulate(image: np.ndarray, level: float, span: float, layers: Sequence[Layer]) -> Output:
+    raw, fine, soft = _centre(image, level, span, stride(layers))
     features, bounds = cells.features_of(_pools(raw, fine, soft))
     ticks = _SURROUND_END - _surround(_SURROUND_END - features.astype(np.float64), layers)
     by_cell = (
@@ -137,8 +159,10 @@ def leads(image: np.ndarray, level: float, span: float, layers: Sequence[Layer])
     )
     offset, to_soft, to_fine, to_raw, broad, upright, slanted = spread
 
-    synapses = [(raw, to_raw), (fine, to_fine - to_raw), (_near(soft, 0, 0), to_soft - to_fine - broad)]
-    for y, x, oriented in (2, 0, upright), (0, 2, -upright), (2, 2, slanted), (2, -2, -slanted):
-        synapses += [(_near(soft, side * y, side * x), broad / 8 + oriented / 4) for side in (1, -1)]
-    times, weights = (np.stack(part, -1) for part in zip(*synapses, strict=True))
-    return np.asarray(integrate(times, weights, LAST_TICK) + offset)
+    times = [raw, fine, *(_near(soft, y, x) for _, y, x in SOURCES[2:])]
+    weights = [to_raw, to_fine - to_raw, to_soft - to_fine - broad]
+    weights += [
+        broad / 8 + oriented / 4 for oriented in (upright, -upright, slanted, -slanted) for _ in range(2)
+    ]
+    inside = np.s_[: image.shape[0], : image.shape[1]]
+    return Output(np.stack(times, -1)[inside], np.stack(weights, -1)[inside], offset[inside])

@@ -33,7 +33,9 @@ def _gap(a: int, b: int) -> np.uint16:
 
 
 @kernel
-def _pool_extremes(flat: np.ndarray, start: int, pitch: int, work: np.ndarray, first: np.ndarray, last: np.ndarray) -> None:
+def _pool_extremes(
+    flat: np.ndarray, start: int, pitch: int, work: np.ndarray, first: np.ndarray, last: np.ndarray
+) -> None:
     a, b, c, d = _four_rows(flat, start, pitch)
     high, low = work[0], work[1]
     for x in range(high.size):
@@ -167,7 +169,10 @@ def code_features(pools: np.ndarray, words: np.ndarray, bounds: np.ndarray) -> N
             patches = words[row // 2]
             for x in range(columns // 2):
                 for word in range(4):
-                    patches[8 * x + word], patches[8 * x + 4 + word] = upper[4 * x + word], lower[4 * x + word]
+                    patches[8 * x + word], patches[8 * x + 4 + word] = (
+                        upper[4 * x + word],
+                        lower[4 * x + word],
+                    )
 
 
 def features_of(pools: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,9 @@ FULL_TICKS = 65535 * 64
 SILENT = FULL_TICKS + 1
 BYTE_TICKS = FULL_TICKS // 255
 _TICK_BITS = 22
-_COARSE = 1 << 14  # a power of two just below BYTE_TICKS, so that steps are counted by a shift, and never short
+_COARSE = (
+    1 << 14
+)  # a power of two just below BYTE_TICKS, so that steps are counted by a shift, and never short
 _BLOCK = 512  # neurons in step; the keys of a 5 x 5 field then fit the level 1 cache
 _RUN = 2048  # neurons whose bounds are taken at once, for the same reason
 _SAFETY = 1e-4  # the bounds stay this far, relatively, from the threshold, well above float32 rounding
@@ -185,7 +187,9 @@ def _arrival(ticks: np.ndarray, place: int, cut: int) -> tuple[int, int, int]:
 
 
 @kernel
-def _sum_arrivals(flat: np.ndarray, pitch: int, count: int, wiring: Wiring, deadline: int, work: np.ndarray) -> None:
+def _sum_arrivals(
+    flat: np.ndarray, pitch: int, count: int, wiring: Wiring, deadline: int, work: np.ndarray
+) -> None:
     """Leave in `work[3:]`, per neuron: the taps that have arrived, taps times earliness, and the last tick."""
     key, field = flat.dtype.type, wiring.field
     cut, sums, earlies, lasts = key(deadline), work[0], work[1], work[2]
@@ -201,7 +205,10 @@ def _sum_arrivals(flat: np.ndarray, pitch: int, count: int, wiring: Wiring, dead
             earlies[x] += tap * (a[1] + b[1])
             lasts[x] = max(lasts[x], a[2], b[2])
     total, earliness, last = work[3], work[4], work[5]
-    middles, tap = (sums[field // 2 :], earlies[field // 2 :], lasts[field // 2 :]), key(wiring.taps[field // 2])
+    middles, tap = (
+        (sums[field // 2 :], earlies[field // 2 :], lasts[field // 2 :]),
+        key(wiring.taps[field // 2]),
+    )
     for x in range(count):
         total[x], earliness[x], last[x] = tap * middles[0][x], tap * (middles[1][x] >> 8), middles[2][x]
     for left in range(field // 2):
@@ -218,7 +225,9 @@ def _sum_arrivals(flat: np.ndarray, pitch: int, count: int, wiring: Wiring, dead
 
 
 @kernel
-def _bound(own: np.ndarray, wiring: Wiring, deadline: int, work: np.ndarray, late: np.ndarray, unsure: np.ndarray) -> None:
+def _bound(
+    own: np.ndarray, wiring: Wiring, deadline: int, work: np.ndarray, late: np.ndarray, unsure: np.ndarray
+) -> None:
     """Settle each neuron whose potential is surely above or below the threshold by the deadline."""
     _, _, step, nothing = _layout(own)
     f = np.float32
@@ -265,7 +274,9 @@ def fire_late(ticks: np.ndarray, wiring: Wiring, deadline: int, out: np.ndarray)
         count = min(_RUN, neurons - start)
         _sum_arrivals(flat[start:], pitch, count, wiring, cut, work)
         unsure[count:] = 0
-        _bound(flat[start + field // 2 * (pitch + 1) :], wiring, cut, work, late[start : start + count], unsure)
+        _bound(
+            flat[start + field // 2 * (pitch + 1) :], wiring, cut, work, late[start : start + count], unsure
+        )
         for word in range((count + 7) // 8):
             if words[word]:
                 for x in range(8 * word, 8 * word + 8):

@@ -107,7 +107,9 @@ def fire_output(layers: np.ndarray, gains: np.ndarray, first: int, out: np.ndarr
     """
     flat, pitch, layer = layers.reshape(-1), layers.shape[2], layers[0].size
     spare = np.empty(2 * GAINS * _LINE + 16, np.float32)
-    upper = spare[-np.int64(spare.ctypes.data) % 64 // 4 :]  # on a cache line, so that no vector straddles two
+    upper = spare[
+        -np.int64(spare.ctypes.data) % 64 // 4 :
+    ]  # on a cache line, so that no vector straddles two
     lower = upper[GAINS * _LINE :]
     ends = np.zeros(_RUN_CELLS + 3, np.float32)
     for left in range(0, out.shape[1], CELL * _RUN_CELLS):

@@ -183,8 +183,13 @@ def plan(rng: Generator, fonts: Families) -> Scene:
     style = cv2.LINE_AA if rng.random() < 0.4 else cv2.LINE_8
     for _ in range(int(spread(rng, 4, 40))):
         angle = rng.integers(2) * np.pi / 2 + rng.normal(0, rng.choice([0.01, 0.1, 1]))
-        middle, half = rng.uniform(0, SIZE, 2), spread(rng, 30, SIZE) * np.array([np.cos(angle), np.sin(angle)])
-        cv2.line(lines, (middle - half).astype(int).tolist(), (middle + half).astype(int).tolist(), 255, 1, style)
+        middle, half = (
+            rng.uniform(0, SIZE, 2),
+            spread(rng, 30, SIZE) * np.array([np.cos(angle), np.sin(angle)]),
+        )
+        cv2.line(
+            lines, (middle - half).astype(int).tolist(), (middle + half).astype(int).tolist(), 255, 1, style
+        )
     pale = lines.astype(np.float32) / 255
     black = (marks.drawing(rng) if rng.random() < 0.6 else _writing(rng, fonts)) * (waves(rng, 250) > 0.3)
     image = _paper(rng) ** 0.5 * (1 - np.maximum(pale * rng.uniform(0.18, 0.6), black * 0.85))

@@ -10,12 +10,12 @@ from typing import Any, BinaryIO
 from urllib.parse import quote
 
 import cv2
-import jinja2
 import numpy as np
 from PIL import Image
 
 from firstspike.batch.running import Note, Outcome
 from firstspike.files.overlays import viewable
+from firstspike.reports.pages import templates
 
 # Longer side in pixels. A thousand ordinary pages then make about 30 MB, and doubtful ones can be read.
 _SIDE, _DOUBTFUL_SIDE = 400, 900
@@ -55,7 +55,7 @@ class BatchReport:
     def _cards(self, outcomes: Sequence[Outcome], kind: str, folder: Path) -> Iterator[dict[str, Any]]:
         for outcome in outcomes:
             if outcome.error and kind == "failed":
-                yield {"name": outcome.source, "reasons": [outcome.error]}
+                yield {"name": outcome.source, "reasons": [outcome.error], "pictures": [], "link": None}
             for note in outcome.notes:
                 if _kind(note) == kind:
                     link = outcome.target and Path(os.path.relpath(outcome.target, folder)).as_posix()
@@ -75,7 +75,6 @@ class BatchReport:
         sections = [
             (kind, kinds.count(kind), self._cards(outcomes, kind, folder)) for kind in _KINDS if kind in kinds
         ]
-        pages = jinja2.Environment(
-            loader=jinja2.PackageLoader("firstspike.reports"), autoescape=True, trim_blocks=True
+        templates().get_template("batch.html").stream(sections=sections).dump(
+            file, "utf-8", "backslashreplace"
         )
-        pages.get_template("batch.html").stream(sections=sections).dump(file, "utf-8", "backslashreplace")
