@@ -14,7 +14,8 @@ from firstspike.scores import f_measure
 from firstspike.training.collections import GROUPS, pairs
 from firstspike.training.descent import Descent
 from firstspike.training.mixture import Mixture, font_families
-from firstspike.training.network import GENERAL, OutputNeurons, Surround, stimulus
+from firstspike.training.network import OutputNeurons, Surround, stimulus
+from firstspike.training.recipes import GENERAL
 from firstspike.training.samples import prepare
 from firstspike.training.shipped import descend
 
@@ -28,7 +29,7 @@ PARTS = {
 
 
 class Lesioned(Surround):
-    def __init__(self, plan=GENERAL, synapses=(), features=()):
+    def __init__(self, plan=GENERAL.plan, synapses=(), features=()):
         super().__init__(plan)
         self.kept_synapses = torch.tensor([name not in synapses for name in SYNAPSES])[:, None]
         self.kept_features = torch.tensor([index not in features for index in range(16)] * 4)[:, None, None]

@@ -106,7 +106,8 @@ def memory_and_compiling(page):
         for index, (call, model) in enumerate(calls):
             first = (
                 "import time; start = time.perf_counter(); import numpy as np, firstspike as fs;"
-                f"{call}(np.load('{folder}/page.npy')[:999, :999], {model}); print(time.perf_counter() - start)"
+                f"{call}(np.load('{folder}/page.npy')[:999, :999], {model});"
+                "print(time.perf_counter() - start)"
             )
             seconds = [fresh_process(first, NUMBA_CACHE_DIR=f"{folder}/{index}") for _ in range(2)]
             memory = fresh_process(MEMORY.format(page=f"{folder}/page.npy", call=call, model=model))
@@ -143,7 +144,8 @@ def nest_for_scale(image):
     nest.Simulate(GIVEN.t_max + 3 * delay)
     seconds, ours = time.perf_counter() - start, np.isfinite(fs.spike_times(image, GIVEN)).sum()
     print(
-        f"NEST, 64 x 64: {seconds * 1e9 / image.size:,.0f} ns per pixel; {recorder.n_events} spikes, and ours {ours}"
+        f"NEST, 64 x 64: {seconds * 1e9 / image.size:,.0f} ns per pixel;",
+        f"{recorder.n_events} spikes, and ours {ours}",
     )
 
 

@@ -1,5 +1,6 @@
 """Test pictures: the stored cases, and small ones made on the spot."""
 
+import signal
 import sys
 from pathlib import Path
 
@@ -11,6 +12,10 @@ from firstspike.files.reading import open_document
 DATA = Path(__file__).parent / "data"
 CASES = DATA / "cases"
 COMMAND = [sys.executable, "-m", "firstspike"]
+
+
+def hear_ctrl_c():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell would have it ignored
 
 
 def load(path):

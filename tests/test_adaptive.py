@@ -154,3 +154,14 @@ def test_damaged_and_newer_weights_are_refused(tmp_path):
         path.write_bytes(content)
         with pytest.raises(fs.InputError, match=cause):
             fs.segment(page()[0], path)
+
+
+def test_lost_planes_and_borders_have_no_say_in_a_stack():
+    image = case("scanner-border")[0] + 1000.0
+    stacked = fs.calibrate(np.stack([image, image * np.nan, image]))
+    assert stacked.in_range == pytest.approx(fs.calibrate(image).in_range, abs=3)
+
+
+def test_photon_noise_is_no_mask_under_a_calibration():
+    fixed = fs.calibrate(field() - 320.0)
+    assert not fs.segment(np.random.default_rng(0).random((99, 99)) < 0.03, fixed).any()

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pictures import COMMAND, grainy, load, page
+from pictures import COMMAND, grainy, hear_ctrl_c, load, page
 from PIL import Image
 
 import firstspike as fs
@@ -179,11 +179,8 @@ def _check_that_a_rerun_finishes(command, expected, count=40):
 def test_a_rerun_after_a_signal(command, name, status):
     expected = _many()
 
-    def listen():
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell would have it ignored
-
     with subprocess.Popen(
-        [*COMMAND, "segment", "in", "-o", "out"], stderr=subprocess.PIPE, preexec_fn=listen
+        [*COMMAND, "segment", "in", "-o", "out"], stderr=subprocess.PIPE, preexec_fn=hear_ctrl_c
     ) as run:
         while len(stamps("out")) < 3 and run.poll() is None:
             time.sleep(0.002)
@@ -225,3 +222,20 @@ def test_a_terminal_shows_progress_with_time_left(here):
     )
     shown = os.read(reader, 1 << 16).decode(errors="replace")
     assert ("/40" in shown, "left" in shown) == (True, True)
+
+
+def test_scans_in_the_output_folder_are_inputs_and_are_safe(command):
+    for name in "box/a.png", "box/1950/a.png":
+        save(name)
+    status, _, complaint = command("segment", "box", "-o", "box/1950", "--overwrite")
+    assert (status, "never overwritten" in complaint) == (1, True)
+    assert np.array_equal(load("box/1950/a.png"), GREY)
+
+
+def test_earlier_results_are_inputs_only_when_they_are_named(command):
+    save("box/a.png")
+    save("box/scan.001", format="BMP")
+    command("segment", "box", "-o", "box/masks")
+    assert "Left out 2 files" in command("segment", "box", "-o", "box/ocr")[1]
+    assert listing("box/ocr")[1:] == ["a.png", "scan.001.png"]
+    assert "2 pages" in command("segment", "box/masks", "-o", "again")[1]

@@ -186,3 +186,44 @@ def test_text_in_a_hard_shadow_along_a_whole_side_is_no_border():
 def test_one_solid_object_of_any_size(radius):
     truth = discs((1200, 1200), [(560, 640)], radius)
     assert f_measure(fs.segment(grainy(25 + 150.0 * truth)), truth) >= 95
+
+
+@pytest.mark.parametrize("width", [2, 4])
+def test_a_table_that_is_cropped_to_its_frame_keeps_it(width):
+    ink = np.pad(np.zeros((200, 300), bool), width, constant_values=True)
+    ink[100 : 100 + width], ink[:, 150 : 150 + width] = True, True
+    assert f_measure(~fs.segment(grainy(230 - 210.0 * ink)), ink) > 90
+
+
+def test_a_thin_banner_is_no_border():
+    ink = print_on((200, 400))
+    ink[:14] = 1 - print_on((40, 400), 10)[3:17]
+    assert (~fs.segment(grainy(225 - 200 * ink)))[:14].mean() > 0.6
+
+
+def test_the_only_object_of_a_field_is_no_border():
+    truth = np.arange(300) < np.full((200, 1), 50)
+    assert f_measure(fs.segment(grainy(20 + 180.0 * truth), fs.Adaptive(foreground="bright")), truth) > 95
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("gutter", 65535), ("gutter", -30000), ("discs", 65535), ("heaps", -1e30)]
+)
+def test_a_saturated_or_no_data_patch_erases_nothing(name, value):
+    image, truth = case(name)
+    spoilt = image.astype(np.float32)
+    spoilt[-20:, -20:] = value
+    assert f_measure(fs.analyze(spoilt).objects[:-40], truth[:-40]) > LEAST_F[name] - 3
+
+
+def test_a_blank_stays_blank_at_any_depth_and_beside_lost_pixels():
+    image = 230 + (np.random.default_rng(0).random((200, 200)) < 0.3).astype(np.uint8)
+    cut = np.where(np.arange(200) < 60, np.nan, grainy(image) / 255)
+    for other in image, image / 255, image * np.uint16(257), np.ma.array(image, mask=np.eye(200)), cut:
+        assert fs.segment(other).all()
+
+
+@pytest.mark.parametrize("radius", [2, 3, 5])
+def test_one_small_clear_object_is_no_blank(radius):
+    truth = discs((160, 160), [(70, 90)], radius)
+    assert fs.measure(fs.analyze(grainy(40 + 150.0 * truth)))["area"].size == 1

@@ -198,3 +198,24 @@ def test_a_rerun_counts_only_new_files_and_keeps_an_edited_table(command):
 def test_ambiguous_options_are_refused(command, words):
     Image.fromarray(field()).save("a.png")
     assert command("count", "a.png", "-o", "o.csv", *words)[0] == 2
+
+
+def test_a_file_that_goes_bad_loses_its_old_rows(command):
+    Image.fromarray(field()).save("a.png")
+    command("count", "a.png", "-o", "o.csv")
+    Path("a.png").write_text("x")
+    assert command("count", "a.png", "-o", "o.csv")[0] == 1
+    assert (rows("o.csv"), rows("o.summary.csv")[0]["error"][:6]) == ([], "failed")
+
+
+def test_an_inverting_lookup_table_changes_no_measurement(command):
+    for name, shown in ("a.tif", "minisblack"), ("b.tif", "miniswhite"):
+        tifffile.imwrite(name, field(), imagej=True, photometric=shown)
+    command("count", ".", "-o", "o.csv")
+    means = [float(row["mean_intensity"]) for row in rows("o.csv")]
+    assert means[3:] == pytest.approx(means[:3], rel=0.01)
+
+
+def test_a_small_clear_object_among_large_ones_is_counted():
+    objects = discs((200, 200), [(50, 50), (140, 130)], 35) | discs((200, 200), [(40, 160)], 4)
+    assert fs.measure(fs.analyze(grainy(20 + 150.0 * objects)))["area"].size == 3

@@ -126,3 +126,19 @@ def test_masked_and_non_finite_pixels_are_background(model):
 def test_bad_input_is_named(image, options, cause):
     with pytest.raises(fs.InputError, match=cause):
         fs.segment(image, **options)
+
+
+@pytest.mark.parametrize(
+    ("gain", "opaque", "dtype"), [(1.15 / 255, 1.0001, "f4"), (1, 255, "u2"), (16, 65535, "u2")]
+)
+def test_alpha_and_colour_each_have_their_own_scale(gain, opaque, dtype):
+    image = np.dstack([GREY * float(gain)] * 3 + [np.full(GREY.shape, opaque)]).astype(dtype)
+    image[-5:, -5:, 3] = 0
+    assert np.mean(fs.segment(image) != fs.segment(GREY)) < 0.005
+
+
+@both_models
+@pytest.mark.parametrize("value", [0, np.finfo(float).min, np.finfo(float).max])
+def test_a_constant_image_is_blank(model, value):
+    analysis = fs.analyze(np.full((9, 9), value), model)
+    assert (analysis.blank, analysis.objects.any()) == (True, False)

@@ -201,3 +201,31 @@ def test_a_bad_file_is_named_with_its_cause(command, here, name, make, cause):
     status, _, complaint = command("segment", name, "-o", "out")
     assert (status, name in complaint, cause in complaint) == (1, True, True), complaint
     assert not list(here.glob("out/*"))
+
+
+@pytest.mark.parametrize("imagej", [True, False])
+def test_a_stack_with_one_directory_is_read_whole_or_refused(here, imagej):
+    tifffile.imwrite(
+        "a.tif",
+        np.stack([GREY] * 6),
+        imagej=imagej,
+        truncate=True,
+        metadata={"axes": "TYX"} if imagej else {},
+    )
+    assert len(planes("a.tif")) == 6
+    (here / "a.tif").write_bytes((here / "a.tif").read_bytes()[: 3 * GREY.size])
+    with pytest.raises((ValueError, OSError)):
+        planes("a.tif")
+
+
+def test_imagej_palettes(here):
+    order = np.random.default_rng(0).permutation(256)
+    fire = np.stack([np.arange(256), 255 - np.abs(2 * np.arange(256) - 255), np.arange(256)[::-1]])
+    tifffile.imwrite(
+        "indexed.tif",
+        np.argsort(order)[GREY].astype("u1"),
+        imagej=True,
+        colormap=np.stack([order * 256] * 3).astype("u2"),
+    )
+    tifffile.imwrite("tinted.tif", GREY, imagej=True, colormap=(fire * 256).astype("u2"))
+    assert np.array_equal(planes("indexed.tif") + planes("tinted.tif"), [GREY, GREY])

@@ -1,15 +1,26 @@
 """The trainer: its gradients, its rounding, and its command."""
 
+import itertools
+import os
+import signal
 import subprocess
 import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from pictures import COMMAND, grainy, hear_ctrl_c, page, print_on
+from PIL import Image
 
+import firstspike as fs
 from firstspike.models import weights
 from firstspike.neurons.network import respond
+from firstspike.scores import f_measure
 from firstspike.training.collections import pairs
+from firstspike.training.labelled import read_labelled
 from firstspike.training.mixture import Mixture
+from firstspike.training.recipes import GENERAL
 from firstspike.training.samples import draw_sample, prepare
 
 torch = pytest.importorskip("torch")
@@ -38,12 +49,10 @@ def test_the_backward_pass_is_the_transpose_of_the_forward_pass():
 
 
 def test_descent_learns_and_rounding_keeps_the_mask():
-    from pictures import page
-
     image, ink = page((128, 192))
     samples = [prepare(image, ink, np.ones_like(ink), 220.0, -170.0)]
     torch.manual_seed(0)
-    descent = Descent(network.Surround(network.GENERAL))
+    descent = Descent(network.Surround(GENERAL.plan))
     losses = [descent.step(samples, 0.005) for _ in range(40)]
     assert losses[-1] < losses[0] / 3
     exact = (
@@ -57,7 +66,104 @@ def test_descent_learns_and_rounding_keeps_the_mask():
 
 def test_the_command_is_seeded(tmp_path):
     files = [tmp_path / "a.safetensors", tmp_path / "b.safetensors"]
-    words = [sys.executable, "-m", "firstspike.training.shipped", "--steps", "3", "--pictures", "5"]
+    words = [
+        sys.executable,
+        "-m",
+        "firstspike.training.shipped",
+        "general",
+        "--steps",
+        "3",
+        "--pictures",
+        "5",
+    ]
     runs = [subprocess.Popen([*words, "--data", tmp_path, "--fonts", tmp_path, "-o", file]) for file in files]
     assert [run.wait() for run in runs] == [0, 0]
     assert weights.load(files[0]).checksum() == weights.load(files[1]).checksum()
+
+
+def test_weights_come_back_from_their_file_as_the_same_network():
+    layers, samples = weights.load("general").layers, crops(6)
+    closed_form = network.from_spiking(layers).activations(network.stimulus(samples))[-1].permute(0, 2, 3, 1)
+    ticks = np.stack([weights.load("general").surround(sample.features) for sample in samples])
+    assert np.abs((closed_form.detach().numpy() * 32 + 128).clip(0, 255) - ticks).mean() < 1.5
+
+
+def pale_and_black(seed):
+    """A page whose owner wants only the black ink, which the default would never guess."""
+    ink, pale = print_on((192, 256), seed=seed), (np.arange(192)[:, None] // 44 + seed) % 2 == 0
+    return grainy(220 - ink * np.where(pale, 75, 190), seed=seed), (ink > 0.5) & ~pale
+
+
+def collection(count=3, partial=False):
+    for folder in "images", "masks":
+        Path(folder).mkdir()
+    for seed in range(count):
+        image, truth = pale_and_black(seed)
+        mask = ~truth * np.uint8(255)
+        if partial:
+            mask[:, 170:] = 128
+        Image.fromarray(image).save(f"images/{seed}.png")
+        Image.fromarray(mask).save(f"masks/{seed}_gt.png")
+
+
+def test_three_partly_labelled_images_teach_what_the_default_cannot_know(command, monkeypatch):
+    collection(partial=True)
+    ticks = itertools.count()  # a clock that counts steps, so that a slow machine trains as far as a fast one
+    monkeypatch.setattr("firstspike.training.fitting.time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    status, said, _ = command(
+        "train", "images", "masks", "-o", "mine", "--minutes", "2.5", "--start", "general"
+    )
+    assert (status, "black in masks, which is dark" in said, "Use it with" in said) == (0, True, True)
+    image, truth = pale_and_black(8)
+    assert f_measure(~fs.segment(image, "mine"), truth) > f_measure(~fs.segment(image), truth) + 10
+    assert (fs.Adaptive("mine").foreground, fs.analyze(image, "mine").weights_version) == (
+        "dark",
+        "general-1+trained",
+    )
+
+
+def test_it_says_when_it_did_not_beat_the_default(command):
+    collection()
+    for seed in range(3):
+        Image.fromarray(fs.segment(pale_and_black(seed)[0])).save(f"masks/{seed}_gt.png")
+    assert "did not beat" in command("train", "images", "masks", "-o", "mine", "--minutes", "0.001")[1]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+def test_ctrl_c_keeps_the_best_model(here):
+    collection()
+    words = [*COMMAND, "train", "images", "masks", "-o", "mine"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as run:
+        assert any("saved" in line for line in run.stdout)
+        run.send_signal(signal.SIGINT)
+        assert "and the default" in run.stdout.read()
+    assert (run.returncode, fs.Adaptive("mine").foreground) == (130, "dark")
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda: Path("masks/1_gt.png").unlink(), "1.png: nothing in the other folder"),
+        (lambda: Image.new("1", (9, 9)).save("masks/2_gt.png"), "2.png: its size"),
+        (lambda: [Image.new("1", (256, 192)).save(path) for path in Path("masks").iterdir()], "are empty"),
+        (lambda: [path.unlink() for path in Path().glob("*/0*.png")], "at least 3"),
+    ],
+)
+def test_faults_in_the_data_are_named_before_training(command, spoil, cause):
+    collection()
+    spoil()
+    status, _, complaint = command("train", "images", "masks", "-o", "mine")
+    assert (status, cause in complaint, Path("mine").exists()) == (2, True, False), complaint
+
+
+def test_transparent_pixels_and_a_chosen_value_are_unlabelled(here):
+    collection()
+    truth = pale_and_black(0)[1]
+    left = np.broadcast_to(np.arange(256) < 100, truth.shape)
+    Image.fromarray(np.dstack([~truth, left]) * np.uint8(255)).save("masks/0_gt.png")
+    Image.fromarray(np.where(left, 255 - 255 * pale_and_black(1)[1], 7).astype(np.uint8)).save(
+        "masks/1_gt.png"
+    )
+    (first, second, _), white = read_labelled(Path("images"), Path("masks"), None, unlabelled=7)
+    assert np.array_equal([first.known, second.known, first.truth], [left, left, truth & left])
+    assert not white

@@ -142,7 +142,7 @@ def test_bad_usage_has_status_2(command, words, cause):
 
 def test_the_demo_beats_otsu_by_far(command):
     status, said, _ = command("demo")
-    otsu, ours = (float(part.split()[-1]) for part in said.split(","))
+    otsu, ours = (float(part.split()[-1]) for part in said.splitlines()[-1].split(","))
     assert (status, ours > 88, otsu < 60) == (0, True, True)
     assert load("firstspike-demo.png").shape[1] > 1500
     assert command("demo")[0] == 0

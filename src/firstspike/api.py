@@ -83,7 +83,7 @@ def segment(
     Args:
         image: (..., rows, columns) grey or (..., rows, columns, 3 or 4) colour, of any real dtype.
             Leading axes are planes, and each is segmented on its own.
-        model: "adaptive", "paper", a `Paper` or `Adaptive`, or the path of a weights file.
+        model: "adaptive", "document", "paper", a `Paper` or `Adaptive`, or the path of a weights file.
         rgb: Whether the last axis is colour. By default it is if it has 3 or 4 entries.
         workers: Threads, by default one per core. It never changes the result.
 
@@ -146,7 +146,7 @@ def analyze(
     decide: Callable[..., Decision[Model]] = chosen._decide
     decisions = _each_plane(planes, workers, decide, mask, sure)
     reasons = tuple(dict.fromkeys(reason for decision in decisions for reason in decision.doubts))
-    first = decisions[0]
+    first = min(decisions, key=lambda decision: decision.blank)  # a blank plane has no say in the side
     fixed = first.model if len(decisions) == 1 else chosen
     return Analysis(
         mask, first.foreground, all(decision.blank for decision in decisions), reasons, fixed, sure

@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from firstspike.errors import InputError
 
 _REC_601 = (0.299, 0.587, 0.114)
+_PLAIN_MODES = ("1", "L", "I", "F", "RGB", "RGBA")
+_OVERSHOOT = 1.5
 _ROWS_AT_ONCE = 128  # bounds the memory of float arithmetic on a large colour image
 
 
@@ -18,18 +20,12 @@ def as_array(image: ArrayLike) -> np.ndarray:
     source: Any = image
     if isinstance(source, str) or hasattr(source, "__fspath__"):
         raise InputError(f"expected an image array, got the path {str(source)!r}; read the file first")
-    if hasattr(source, "getpalette") and source.mode not in (
-        "1",
-        "L",
-        "RGB",
-        "RGBA",
-        "F",
-        "I",
-        "I;16",
-        "I;16B",
-    ):
+    if hasattr(source, "getpalette") and source.mode.split(";")[0] not in _PLAIN_MODES:
         source = source.convert("RGBA")  # the array of a palette or CMYK Pillow image is not brightness
-    array = np.asarray(source)
+    try:
+        array = np.asarray(source)
+    except ValueError as error:
+        raise InputError("the image is no array: its planes or rows differ in size") from error
     if array.dtype.kind not in "biuf":
         advice = "; take its magnitude or real part first" if array.dtype.kind == "c" else ""
         kind = "complex" if advice else f"of dtype {array.dtype}"
@@ -99,10 +95,20 @@ def on_white(
     out = np.empty(pixels.shape, pixels.dtype)
     for top in range(0, len(pixels), _ROWS_AT_ONCE):
         rows = np.s_[top : top + _ROWS_AT_ONCE]
-        cover = (alpha[rows] / opaque).reshape(alpha[rows].shape + (1,) * (pixels.ndim - 2))
+        cover = (alpha[rows] / opaque).clip(0, 1).reshape(alpha[rows].shape + (1,) * (pixels.ndim - 2))
         laid = pixels[rows] * (1.0 if premultiplied else cover) + white * (1 - cover)
         out[rows] = laid if out.dtype.kind == "f" else np.rint(laid).clip(max=white)
     return out
+
+
+def _top(channels: np.ndarray) -> float:
+    """Full scale for colour or alpha, which resampling may overshoot, and which a wider dtype may hold."""
+    high = value_range(channels)[1]
+    if channels.dtype.kind == "f" and high <= _OVERSHOOT:
+        return 1.0
+    return (
+        255.0 if high <= 255 * (_OVERSHOOT if channels.dtype.kind == "f" else 1) else full_scale(channels)[1]
+    )
 
 
 def to_grey(colour: np.ndarray) -> np.ndarray:
@@ -120,9 +126,10 @@ def to_grey(colour: np.ndarray) -> np.ndarray:
             grey[top : top + _ROWS_AT_ONCE] = luma if grey.dtype.kind == "f" else np.rint(luma)
     if colour.shape[2] == 3:
         return grey
-    opaque = full_scale(colour[..., 3])[1]
+    opaque = _top(colour[..., 3])
     # Black ink that is drawn in alpha alone has no colour to tell its scale by.
-    return on_white(grey, colour[..., 3], opaque, max(full_scale(colour[..., :3])[1], opaque))
+    white = _top(colour[..., :3]) if colour[..., :3].any() else opaque
+    return on_white(grey, colour[..., 3], opaque, white)
 
 
 def frozen(plane: np.ndarray) -> np.ndarray:

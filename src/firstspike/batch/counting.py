@@ -20,11 +20,11 @@ from firstspike.batch.planes import (
 )
 from firstspike.batch.running import Note, Outcome, Pace
 from firstspike.errors import InputError
-from firstspike.files.overlays import OverlayWriter
+from firstspike.files.overlays import OverlayWriter, viewable
 from firstspike.files.picture import Document, Index, Picture, check_size
 from firstspike.files.reading import open_document
 from firstspike.files.writing import write_series
-from firstspike.objects.properties import properties
+from firstspike.objects.properties import Table, properties
 from firstspike.objects.splitting import label_objects
 
 Counted = dict[str, Any]  # a plane's or volume's summary, with its table under "objects"
@@ -69,52 +69,50 @@ class Counting:
         sizes = dict(zip("xyz", reversed(self.pixel_size or ()), strict=False))
         return replace(picture, scale=replace(picture.scale, **sizes))
 
+    def _table(self, picture: Picture, indices: list[Index], grey: np.ndarray, labels: np.ndarray) -> Table:
+        def measured(channel: int) -> np.ndarray:
+            return np.stack([self.settings.cropped(picture.read(at, channel)) for at in indices]).reshape(
+                labels.shape
+            )
+
+        channels = {f"_{channel + 1}": measured(channel) for channel in range(len(picture.channels))}
+        single = measured(0) if picture.inverted else grey.reshape(labels.shape)
+        spacing = _spacing(picture, labels.ndim)
+        table = properties(labels, channels or {"": single}, spacing)
+        top, _, _, left = self.settings.crop
+        for axis, offset in ("y", top), ("x", left):  # back to the whole image
+            table[axis] += offset
+            if spacing:
+                table[f"{axis}_um"] += offset * getattr(picture.scale, axis)
+        return table
+
     def _count(
         self, picture: Picture, indices: list[Index], pace: Pace
     ) -> tuple[Counted, np.ndarray, np.ndarray]:
         """The rows, the grey planes and the labels of one plane or volume."""
         check_size((len(indices), *picture.shape[-2:]), self.settings.most_pixels)
-        planes, masks, sure, doubts, blank = [], [], [], dict[str, None](), True
-        for plane, analysis in analyze_volume(picture, indices, self.settings, pace):
-            planes.append(plane)
-            masks.append(analysis.objects)
-            sure.append(analysis._sure)
-            doubts |= dict.fromkeys(analysis.doubts)
-            blank &= analysis.blank
-        volume, scale = len(indices) > 1, picture.scale
-        part = np.s_[:] if volume else 0
-        grey, objects = np.stack(planes), np.stack(masks)[part]
-        sizes = [scale.z, scale.y, scale.x][-objects.ndim :]
-        spacing = [size for size in sizes if size] if all(sizes) else None
-        labels = label_objects(
-            objects, np.stack(sure)[part], spacing or [1] * objects.ndim, self.split, self.min_area
+        planes, analyses = zip(*analyze_volume(picture, indices, self.settings, pace), strict=True)
+        grey, part = np.stack(planes), np.s_[:] if len(indices) > 1 else 0
+        objects, sure = (
+            np.stack([getattr(one, name) for one in analyses])[part] for name in ("objects", "_sure")
         )
-        channels = {
-            f"_{channel + 1}": np.stack([self.settings.cropped(picture.read(at, channel)) for at in indices])[
-                part
-            ]
-            for channel in range(len(picture.channels))
-        }
-        table = properties(labels, channels or {"": grey[part]}, spacing)
-        top, _, _, left = self.settings.crop
-        for axis, offset, size in ("y", top, scale.y), ("x", left, scale.x):  # back to the whole image
-            table[axis] += offset
-            if spacing and size:
-                table[f"{axis}_um"] += offset * size
-        summary = {
+        spacing = _spacing(picture, objects.ndim)
+        labels = label_objects(objects, sure, spacing or [1] * objects.ndim, self.split, self.min_area)
+        table = self._table(picture, indices, grey, labels)
+        doubts = list(dict.fromkeys(doubt for one in analyses for doubt in one.doubts))
+        if picture.scale.x and not picture.scale.z and objects.ndim == 3:
+            doubts.append("its Z step is unknown, so it has no micrometres. Give --pixel-size as ZxYxX")
+        counted = {
             "plane": picture.plane_name(indices[0][:-1] if picture.axes.endswith("Z") else indices[0]),
             "count": table["label"].size,
             "area_fraction": float(objects.mean()),
-            "foreground": analysis.foreground,
-            "blank": blank,
-            "doubts": list(doubts),
+            "foreground": analyses[0].foreground,
+            "blank": all(one.blank for one in analyses),
+            "doubts": doubts,
             "channels": ", ".join(f"{number} {name}" for number, name in enumerate(picture.channels, 1)),
+            "objects": {name: column.tolist() for name, column in table.items()},
         }
-        return (
-            summary | {"objects": {name: c.tolist() for name, c in table.items()}},
-            grey,
-            labels.reshape(grey.shape),
-        )
+        return counted, grey, labels.reshape(grey.shape)
 
     def _labels(
         self,
@@ -125,21 +123,22 @@ class Counting:
         pace: Pace,
     ) -> Iterator[np.ndarray]:
         top, right, bottom, left = self.settings.crop
+        margins = (top, bottom), (left, right)
         for indices in picture.volumes():
             counted, planes, labels = self._count(picture, indices, pace)
             rows.append(counted)
             pace.advance(len(indices) * share_of_file(document, picture))
             for plane, labelled in zip(planes, labels, strict=True) if self.extras else ():
+                whole = np.pad(labelled, margins)
                 if overlay:
-                    overlay.add(plane, labelled)
-                yield np.pad(labelled, ((top, bottom), (left, right))).view(np.uint32)
+                    overlay.add(np.pad(viewable(plane), margins), whole)
+                yield whole.view(np.uint32)
 
     def __call__(self, index: int, pace: Pace) -> Outcome:
-        source, options = (
-            self.inputs.sources[index].path,
-            (self.settings.crop, self.pixel_size, self.split, self.min_area),
+        source = self.inputs.sources[index].path
+        recipe = self.settings.record() + json.dumps(
+            [self.settings.crop, self.pixel_size, self.split, self.min_area]
         )
-        recipe = self.settings.record() + json.dumps(options)
         current = [
             extra.ledger.current(extra.targets[index], source, recipe, self.inputs)
             for extra in self.extras.values()
@@ -173,15 +172,29 @@ class Counting:
                 write_series(files["labels"], series, "ome", self.settings.record(), np.uint32)
             else:
                 sum(1 for _, planes in series for _ in planes)
-            entry = Entry(stamps[0] + self.ledger.stamp(document.parts), recipe, rows)
             if not rows:
                 raise InputError("none of its pages is a plain scan in grey or colour")
+            for note in passed_pages(document):
+                rows.append({"plane": note.page, "error": f"not counted: {note.passed}", "objects": {}})
+            entry = Entry(stamps[0] + self.ledger.stamp(document.parts), recipe, rows)
         self.ledger.remember(self.table, source, entry)
-        outcome = _outcome(source, entry, up_to_date=False)
-        outcome.notes += passed_pages(document)
-        return outcome
+        return _outcome(source, entry, up_to_date=False)
+
+
+def _spacing(picture: Picture, axes: int) -> list[float] | None:
+    known = [size for size in [picture.scale.z, picture.scale.y, picture.scale.x][-axes:] if size]
+    return known if len(known) == axes else None
 
 
 def _outcome(source: Path, entry: Entry, up_to_date: bool) -> Outcome:
-    notes = [Note(row["plane"], row["blank"], row["doubts"], objects=row["count"]) for row in entry.notes]
+    notes = [
+        Note(
+            row["plane"],
+            row.get("blank", False),
+            row.get("doubts", ()),
+            row.get("error", ""),
+            row.get("count", 0),
+        )
+        for row in entry.notes
+    ]
     return Outcome(source, notes, up_to_date=up_to_date)

@@ -6,13 +6,15 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from firstspike.batch.plan import Inputs
 from firstspike.errors import InputError
+
+if TYPE_CHECKING:
+    from firstspike.batch.plan import Inputs
 
 NAME = ".firstspike.db"
 FORMAT_VERSION = 1
@@ -95,7 +97,7 @@ class Ledger:
             for place, status in places
         ]
 
-    def claim(self, target: Path, inputs: Inputs | None = None) -> Entry | None:
+    def claim(self, target: Path, inputs: "Inputs | None" = None) -> Entry | None:
         """What `target` was made from, if it is ours. Raises if it is someone else's and must stay."""
         if inputs is not None and inputs.holds(target):
             raise InputError(f"the output {target} is an input, and an input is never overwritten")
@@ -129,7 +131,7 @@ class Ledger:
         )
 
     def current(
-        self, target: Path, source: Path, recipe: str, inputs: Inputs, chosen: bool = False
+        self, target: Path, source: Path, recipe: str, inputs: "Inputs", chosen: bool = False
     ) -> Entry | None:
         """`claim`, if `target` is up to date. Another input's result stays unless its name was `chosen`."""
         entry = self.claim(target, inputs)
@@ -193,3 +195,11 @@ class Ledger:
                 self._run("DELETE FROM outputs WHERE name = ? AND digest != ?", name, digest)
         finally:
             part.unlink(missing_ok=True)
+
+
+def written_in(folder: Path) -> set[Path]:
+    """The files below `folder` that its ledger knows as outputs."""
+    if not (folder / NAME).is_file():
+        return set()
+    with closing(Ledger(folder, overwrite=False)) as ledger:
+        return {folder / os.fsdecode(name) for (name,) in ledger._run("SELECT name FROM outputs")}

@@ -1,4 +1,4 @@
-"""Masks that users bring: which pixels are white, which colour is foreground, and which files belong together."""
+"""Masks that users bring: what is white, what is foreground, and which files belong together."""
 
 import re
 from collections import defaultdict
@@ -17,7 +17,7 @@ _MOSTLY = 0.6
 _TRUTH_ENDING = re.compile(r"[_\-. ]?(est)?gt$|[_\-. ](mask|truth|labels?)$")
 
 
-def _white(plane: np.ndarray) -> np.ndarray:
+def white_in(plane: np.ndarray) -> np.ndarray:
     low, high = plane.min(), plane.max()
     if not (np.isfinite(low) and np.isfinite(high)):
         raise InputError("it is no mask: some of its pixels are not numbers")
@@ -37,7 +37,7 @@ def _white(plane: np.ndarray) -> np.ndarray:
 
 def read_masks(path: Path) -> Iterator[tuple[str, np.ndarray]]:
     """Each plane's name, and where it is white."""
-    return ((name, _white(plane())) for name, plane in read_planes(path))
+    return ((name, white_in(plane())) for name, plane in read_planes(path))
 
 
 def rarer_is_white(white: int, pixels: int, place: Path, option: str) -> bool:
@@ -63,7 +63,7 @@ def _key(source: Source) -> str:
 def pair_up(
     ones: Sequence[Source], truths: Sequence[Source]
 ) -> tuple[list[tuple[Source, Source]], dict[Path, str]]:
-    """Pairs by path and stem, where a truth may end in `_gt` or `_mask`, and why the other files have none."""
+    """Pairs by path and stem, where a truth may end in `_gt` or `_mask`, and why others have none."""
     exact, loose = defaultdict(list), defaultdict(list)
     for truth in truths:
         exact[_key(truth)].append(truth)
@@ -75,11 +75,11 @@ def pair_up(
             pairs.append((one, found[0]))
         else:
             problems[one.path] = (
-                "it has several truths: " + ", ".join(str(t.path) for t in found)
+                "several files have its name: " + ", ".join(str(t.path) for t in found)
                 if found
-                else "it has no truth"
+                else "nothing in the other folder has its name"
             )
     used = {truth.path for _, truth in pairs}
     return pairs, problems | {
-        truth.path: "no mask belongs to this truth" for truth in truths if truth.path not in used
+        truth.path: "nothing in the other folder has its name" for truth in truths if truth.path not in used
     }

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from firstspike.batch.ledger import written_in
 from firstspike.errors import InputError
 from firstspike.files import kinds
 
@@ -22,6 +23,7 @@ class Inputs:
     sources: list[Source] = field(default_factory=list)
     unreadable: list[tuple[Path, OSError]] = field(default_factory=list)
     ignored: list[Path] = field(default_factory=list)  # files in folders that are no images
+    results: int = 0  # files in folders that firstspike wrote
     identities: set[tuple[int, int]] = field(default_factory=set)
 
     def holds(self, path: Path) -> bool:
@@ -34,45 +36,46 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino or hash(path.resolve())
 
 
-def _walk(folder: Path, skipped: set[Path], inputs: Inputs) -> Iterator[Path]:
+def _walk(folder: Path, inputs: Inputs, outputs: set[Path] | None) -> Iterator[Path]:
     """Files in order, through links too. Hidden ones are system files such as `._scan.tif`."""
 
     def note(error: OSError) -> None:
         inputs.unreadable.append((Path(error.filename), error))
 
-    seen = set(skipped)
-    for parent, folders, names in os.walk(folder, onerror=note, followlinks=True):
-        seen.add(Path(parent).resolve())
+    seen, ours = set(), set()
+    for place, folders, names in os.walk(folder, onerror=note, followlinks=True):
+        parent = Path(place)
+        seen.add(parent.resolve())
+        if outputs is not None and (parent != folder or parent.resolve() in outputs):
+            ours |= written_in(parent)
         folders[:] = sorted(
-            name for name in folders if name[0] != "." and Path(parent, name).resolve() not in seen
+            name for name in folders if name[0] != "." and (parent / name).resolve() not in seen
         )
-        yield from (Path(parent, name) for name in sorted(names) if name[0] != ".")
+        paths = [parent / name for name in sorted(names) if name[0] != "."]
+        inputs.results += sum(path in ours for path in paths)
+        yield from (path for path in paths if path not in ours)
 
 
-def find_inputs(named: Sequence[Path], outputs: Sequence[Path] = ()) -> Inputs:
-    """Each image once. Output folders that lie inside an input folder are not searched."""
-    inputs, skipped, seen = Inputs(), {path.resolve() for path in outputs}, set()
+def find_inputs(named: Sequence[Path], outputs: Sequence[Path] | None = None) -> Inputs:
+    """Each image once. With `outputs`, earlier results in those folders and in subfolders are left out."""
+    inputs, seen = Inputs(), set()
+    output_folders = None if outputs is None else {path.resolve() for path in outputs}
+    # Several folders keep their own names, or plate1/A1.tif would collide with plate2/A1.tif.
+    several = sum(path.is_dir() for path in named) > 1
     for top in named:
-        in_folder = top.is_dir()
-        # Several folders keep their own names, or plate1/A1.tif would collide with plate2/A1.tif.
-        prefix = (
-            Path(top.resolve().name) if in_folder and sum(path.is_dir() for path in named) > 1 else Path()
-        )
-        for path in _walk(top, skipped, inputs) if in_folder else [top]:
+        in_folder, prefix = top.is_dir(), Path(top.resolve().name if several else "")
+        for path in _walk(top, inputs, output_folders) if in_folder else [top]:
             try:
                 identity = _identity(path)
-                if not path.is_file() or (
-                    in_folder and not (kinds.named_like_an_image(path) or kinds.signature(path))
-                ):
-                    if not in_folder:
-                        raise OSError(0, "it is not a regular file")
+                if not in_folder and not path.is_file():
+                    raise OSError(0, "it is not a regular file")
+                if in_folder and not (path.is_file() and kinds.is_image(path)):
                     inputs.ignored.append(path)
                 elif (place := path.parent.resolve() / path.name) not in seen:
                     seen.add(place)
                     inputs.identities.add(identity)
-                    inputs.sources.append(
-                        Source(path, prefix / path.relative_to(top) if in_folder else Path(path.name))
-                    )
+                    below = prefix / path.relative_to(top) if in_folder else Path(path.name)
+                    inputs.sources.append(Source(path, below))
             except OSError as error:
                 inputs.unreadable.append((path, error))
     if not inputs.sources and not inputs.unreadable:

@@ -46,7 +46,7 @@ def write_tables(ledger: Ledger, table: Path, summary: Path, outcomes: Sequence[
         for outcome in outcomes:
             for row in counted(outcome):
                 place = _file_name(outcome.source), row["plane"]
-                cells = (row["objects"].get(name, [None] * row["count"]) for name in columns)
+                cells = (row["objects"].get(name, [None] * row.get("count", 0)) for name in columns)
                 yield from (place + values for values in zip(*cells, strict=True))
 
     columns, plain = dict[str, None](), True
@@ -54,7 +54,7 @@ def write_tables(ledger: Ledger, table: Path, summary: Path, outcomes: Sequence[
         plain &= f"{outcome.source}{outcome.error}".isascii()
         for row in counted(outcome):
             columns |= dict.fromkeys(row["objects"])
-            plain &= row["channels"].isascii()
+            plain &= row.get("channels", "").isascii()
     with ledger.writing(table) as file:
         _write(file, ["file", "plane", *columns], objects(), plain)
     with ledger.writing(summary) as file:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from firstspike import __version__
-from firstspike.cli import count, score, segment, studies
+from firstspike.cli import count, score, segment, studies, train
 from firstspike.cli.terminal import complain
 from firstspike.errors import InputError
 
@@ -15,6 +15,7 @@ app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions
 for command in (
     segment.segment,
     count.count,
+    train.train,
     studies.demo,
     score.score,
     studies.compare,

@@ -106,7 +106,7 @@ def count(
         job = Counting(inputs, output, ledger, settings, spacing, split, min_area, extras)
         outcomes = run_batch(inputs, job, workers)
         failed = summarise(outcomes, inputs)
-        if any(outcome.notes for outcome in outcomes):
+        if inputs.sources:
             write_tables(ledger, output, summary, outcomes)
             total = sum(note.objects for outcome in outcomes for note in outcome.notes)
             say(f"{plural(total, 'object')} in {output}, and a row per image in {summary}.")

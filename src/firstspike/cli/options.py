@@ -30,7 +30,9 @@ MaskColour = Annotated[
 Sources = Annotated[
     list[Path], Argument(metavar="INPUT...", help="Files, or folders to search.", readable=False)
 ]
-ModelName = Annotated[str, Option("--model", help="adaptive, paper, or the path of a weights file.")]
+ModelName = Annotated[
+    str, Option("--model", help="adaptive, document, paper, or the path of a weights file.")
+]
 Foreground = Annotated[Side, Option(help="Which side is ink or object.")]
 Sensitivity = Annotated[float, Option(help="From -1 to 1. Higher keeps fainter foreground.")]
 Deadline = Annotated[

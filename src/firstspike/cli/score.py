@@ -77,7 +77,7 @@ def score(
         white = {
             side: colour == options.Colour.white
             if colour
-            else rarer_is_white(*count, place, f"--{side}-foreground")
+            else rarer_is_white(count[0], count[1], place, f"--{side}-foreground")
             for (side, (place, colour)), count in zip(given.items(), counts.tolist(), strict=True)
         }
         rows: list[dict[str, Any]] = [

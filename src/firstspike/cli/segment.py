@@ -30,6 +30,10 @@ def _names_a_file(output: str, sources: list[Path]) -> bool:
         raise InputError(f"a folder or several inputs need a folder as -o, and {path} is named like a file")
     options.need_suffix(path, "-o", ".png", ".tif", ".tiff", ".pdf")
     options.need_folder(path.parent, "-o")
+    if (path.suffix.lower() == ".pdf") != (sources[0].suffix.lower() == ".pdf") and kinds.named_like_an_image(
+        sources[0]
+    ):
+        raise InputError("a PDF gives a PDF, and only a PDF does. Change the extension of -o")
     return True
 
 
@@ -78,6 +82,7 @@ def segment(
             from firstspike.batch.report import BatchReport
 
             options.need_suffix(report, "--report", ".html", ".htm")
+            options.need_folder(report.parent, "--report")
             report_ledger = stack.enter_context(closing(Ledger(report.parent, overwrite)))
             report_ledger.claim(report, inputs)
             page = BatchReport(Path(stack.enter_context(TemporaryDirectory())))

@@ -122,9 +122,8 @@ def _model(name: str, settings: list[str] | None) -> "Model":
 
     model, given = resolve(name), _assignments(settings, "--set")
     check_parameters(model, given)
-    return replace(
-        model, **{key: _values(text) if key == "in_range" else _value(text) for key, text in given.items()}
-    )
+    values: Any = {key: _values(text) if key == "in_range" else _value(text) for key, text in given.items()}
+    return replace(model, **values)
 
 
 def _page(study: Any, name: str = "") -> bytes:

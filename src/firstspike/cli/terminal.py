@@ -96,7 +96,9 @@ def summarise(outcomes: "Sequence[Outcome]", inputs: "Inputs") -> bool:
     ]
     lists = {
         "No images, so left out": [str(path) for path in inputs.ignored],
-        "Passed through unchanged": [f"{name}: {note.passed}" for name, note in pages if note.passed],
+        "No plain scans, so left as they are": [
+            f"{name}: {note.passed}" for name, note in pages if note.passed
+        ],
         "Blank": [name for name, note in pages if note.blank],
         "Doubtful": [f"{name}: {'; '.join(note.doubts)}" for name, note in pages if note.doubts],
         "Failed": [f"{one.source}: {one.error}" for one in outcomes if one.error],
@@ -104,6 +106,8 @@ def summarise(outcomes: "Sequence[Outcome]", inputs: "Inputs") -> bool:
     for heading, lines in lists.items():
         for line in [f"{heading}:", *(f"  {line}" for line in lines)] if lines else []:
             say(line, sys.stderr if heading == "Failed" else None)
+    if inputs.results:
+        say(f"Left out {plural(inputs.results, 'file')} that firstspike wrote earlier.")
     files, current = sum(bool(one.notes) for one in outcomes), sum(one.up_to_date for one in outcomes)
     tail = [f"{len(lists[kind]):,} {kind.lower()}" for kind in ("Blank", "Doubtful", "Failed") if lists[kind]]
     head = f"{plural(len(pages), 'page')} in {plural(files, 'file')}" + f" ({current:,} up to date)" * bool(

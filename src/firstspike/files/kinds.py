@@ -11,12 +11,13 @@ TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm", ".st
 RAW_SUFFIXES = frozenset({".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".raw", ".rw2"})
 _OTHER_IMAGES = (
     ".avif .czi .dcm .djv .djvu .dm3 .dm4 .emd .eps .exr .fits .heic .heif .ims .j2c .j2k .jb2 .jfif "
-    ".jp2 .jpf .jpx .jxl .lif .mrc .nd2 .nii .oib .oif .oir .pcx .pdf .pfm .psd .tga .vsi .webp .xcf .zvi"
+    ".jp2 .jpf .jpx .jxl .lif .mrc .nd2 .nii .oib .oif .oir .pcx .pdf .pfm .psd .tga .vsi .webp .xcf .zvi "
+    ".dib .dpx .mrxs .nrrd .pct .pict .ser .sgi .sid .srw"
 )
 _SIGNATURES = {
     "tiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
     "pdf": (b"%PDF-",),
-    "raster": (b"\x89PNG", b"\xff\xd8\xff", b"\0\0\0\x0cjP  "),
+    "raster": (b"GIF87a", b"GIF89a", b"\x89PNG", b"\xff\xd8\xff", b"\0\0\0\x0cjP  "),
 }
 
 
@@ -29,8 +30,14 @@ def named_like_an_image(path: Path) -> bool:
 
 def signature(path: Path) -> str | None:
     with path.open("rb") as file:
-        head = file.read(8)
+        head = file.read(12)
+    if head[8:] == b"WEBP" or (head[:2] == b"BM" and head[6:10] == bytes(4)):
+        return "raster"
     return next((kind for kind, starts in _SIGNATURES.items() if head.startswith(starts)), None)
+
+
+def is_image(path: Path) -> bool:
+    return named_like_an_image(path) or signature(path) is not None
 
 
 def mask_suffix(source: Path) -> str:

@@ -11,20 +11,33 @@ import numpy as np
 import tifffile
 
 from firstspike.errors import InputError
+from firstspike.files import kinds
 from firstspike.files.picture import COLOURS, Index, Picture, Scale, check_size
-from firstspike.files.tiff import brightness, dpi_of, resolution
+from firstspike.files.tiff import brightness, dpi_of, palette_of, resolution
 from firstspike.pixels import frozen, to_grey
 
 # Inches are left out: ImageJ turns a scanner's default dpi into a scale in inches.
 _MICROMETRES = {"å": 1e-4, "nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
 _MICROMETRES |= dict.fromkeys(("micron", "microns", "micrometer", "micrometre"), 1.0)
+_LEAST_TINTS, _TINT_STEP = 200, 16  # lookup tables such as Fire fill their 256 entries in small steps
 _SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0, "hour": 3600.0}
 
 
 def has_series(file: tifffile.TiffFile) -> bool:
     if file.flags & {"ome", "imagej", "lsm", "stk"}:
         return True
-    return file.is_shaped and any(set(series.axes) & set("CZT") for series in file.series)
+    return file.is_shaped and any(one.is_truncated or set(one.axes) & set("CZT") for one in file.series)
+
+
+def companion(file: tifffile.TiffFile) -> str | None:
+    """The OME description that a file keeps in another file beside it."""
+    link = ElementTree.fromstring(file.ome_metadata or "<none/>").find("{*}BinaryOnly")
+    if link is None:
+        return None
+    path = Path(file.filehandle.path).with_name(Path(link.get("MetadataFile", "")).name)
+    if not path.is_file():
+        raise InputError(f"its channels and scale are described in {path.name}, which is not beside it")
+    return str(tifffile.tiffcomment(path)) if kinds.signature(path) == "tiff" else path.read_text("utf-8-sig")
 
 
 def _in_units(value: object, unit: object, known: dict[str, float]) -> float | None:
@@ -95,6 +108,17 @@ def _plane_reader(series: tifffile.TiffPageSeries) -> Callable[[dict[str, int]],
     return read
 
 
+def _indexed_greys(directory: tifffile.TiffPage) -> np.ndarray | None:
+    """The greys of a palette of unrelated colours. A smooth palette only tints a measurement."""
+    palette = palette_of(directory)
+    if palette is None:
+        return None
+    steps = np.abs(np.diff(palette[palette.any(1)].astype(int), axis=0)).max(1)
+    rising = (np.diff(to_grey(palette[None])[0].astype(int)) >= 0).all()
+    smooth = len(steps) >= _LEAST_TINTS and np.quantile(steps, 0.9) <= _TINT_STEP
+    return None if rising or smooth else to_grey(palette[None])[0]
+
+
 def _picture(series: tifffile.TiffPageSeries, scale: Scale, names: list[str]) -> Picture:
     sizes = dict(zip(series.axes, series.shape, strict=True))
     if len(sizes) < len(series.axes):
@@ -108,16 +132,27 @@ def _picture(series: tifffile.TiffPageSeries, scale: Scale, names: list[str]) ->
     samples = 1 if colour and "C" in sizes else sizes.get("S", 1)
     count = sizes.get("C", 1) * samples
     channels = tuple(names[i] if i < len(names) and names[i] else f"channel {i + 1}" for i in range(count))
-    read_plane = _plane_reader(series)
+    read_plane, greys = _plane_reader(series), _indexed_greys(series.keyframe)
 
     def read(index: Index, channel: int | None) -> np.ndarray:
         places = dict(zip(axes, index, strict=True)) | {"C": (channel or 0) // samples}
         if colour and (channel is None or "C" in sizes):
             return frozen(to_grey(np.stack([read_plane(places | {"S": sample}) for sample in range(3)], -1)))
-        return frozen(brightness(read_plane(places | {"S": (channel or 0) % samples}), series.keyframe))
+        stored = read_plane(places | {"S": (channel or 0) % samples})
+        if channel is not None:  # a measurement, whatever table it is shown through
+            return frozen(stored)
+        return frozen(brightness(stored, series.keyframe) if greys is None else greys[stored])
 
+    inverted = series.keyframe.photometric == tifffile.PHOTOMETRIC.MINISWHITE
     listed = COLOURS if colour and "C" not in sizes else channels if count > 1 else ()
-    return Picture((*(sizes[axis] for axis in axes), sizes["Y"], sizes["X"]), read, axes, listed, scale=scale)
+    return Picture(
+        (*(sizes[axis] for axis in axes), sizes["Y"], sizes["X"]),
+        read,
+        axes,
+        listed,
+        scale=scale,
+        inverted=inverted,
+    )
 
 
 def pictures(file: tifffile.TiffFile, most_pixels: int) -> Iterator[Picture]:
@@ -128,6 +163,9 @@ def pictures(file: tifffile.TiffFile, most_pixels: int) -> Iterator[Picture]:
         raise InputError(
             f"it describes {len(described)} series and holds {len(found)}. Are some of its files missing?"
         )
+    promised = (file.imagej_metadata or {}).get("images", 1)
+    if not file.is_ome and sum(one.size // one.keyframe.size for one in found) < promised:
+        raise InputError(f"it is cut short: it should hold {promised} planes")
     for number, series in enumerate(found):
         picture = _picture(series, *(described[number] if number < len(described) else (Scale(), [])))
         check_size(picture.shape[-2:], most_pixels)

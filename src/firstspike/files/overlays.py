@@ -27,7 +27,8 @@ def viewable(plane: np.ndarray) -> np.ndarray:
 
 
 def overlay(plane: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    picture = cv2.cvtColor(viewable(plane), cv2.COLOR_GRAY2RGB)
+    """Draw on an 8-bit plane."""
+    picture = cv2.cvtColor(plane, cv2.COLOR_GRAY2RGB)
     around = np.pad(labels, 1)
     neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
     outline = (labels > 0) & np.logical_or.reduce([labels != other for other in neighbours])

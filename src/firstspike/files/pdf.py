@@ -10,6 +10,7 @@ import numpy as np
 import pikepdf
 import tifffile
 from pikepdf import Dictionary, Name, Object
+from pikepdf.exceptions import HifiPrintImageNotTranscodableError
 
 from firstspike.errors import InputError
 from firstspike.files.pdf_pages import paint, why_no_scan
@@ -77,7 +78,11 @@ class _Scans:
             try:
                 with pikepdf.PdfImage(cast(pikepdf.Stream, image)).as_pil_image() as decoded:
                     pixels = pixels_of(decoded, in_colour=False)
-            except (pikepdf.UnsupportedImageTypeError, NotImplementedError):
+            except (
+                pikepdf.UnsupportedImageTypeError,
+                HifiPrintImageNotTranscodableError,
+                NotImplementedError,
+            ):
                 self.passed |= dict.fromkeys(numbers, "its image is stored in a way that cannot be read")
                 continue
             self.images[name] = image

@@ -40,6 +40,7 @@ class Picture:
     dpi: tuple[float, float] | None = None  # across, down
     scale: Scale = Scale()
     name: str = ""
+    inverted: bool = False  # shown as a negative; channel 0 then gives the values as measured
 
     def volumes(self) -> Iterator[list[Index]]:
         """The planes in groups that share a calibration: all Z slices together, and all else alone."""

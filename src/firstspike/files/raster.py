@@ -81,10 +81,13 @@ def read(path: Path, most_pixels: int) -> Picture:
         if image.format != "MPO" and getattr(image, "is_animated", False):
             raise InputError("it is an animation. Save its frames as files or as a multi-page TIFF")
         # The PNG class would decode all pixels to look for EXIF behind them.
-        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+        exif = Image.Image.getexif(image)
+        orientation = exif.get(ExifTags.Base.Orientation)
         dpi = image.info.get("dpi")
         if image.format in ("JPEG", "MPO") and not image.info.get("jfif_unit"):
-            dpi = dpi if ExifTags.Base.XResolution in image.getexif() else None  # else it is Pillow's guess
+            dpi = dpi if ExifTags.Base.XResolution in exif else None  # else it is Pillow's guess
+        if image.format == "WEBP" and exif.get(ExifTags.Base.ResolutionUnit, 2) == 2:
+            dpi = tuple(exif.get(tag, 0) for tag in (ExifTags.Base.XResolution, ExifTags.Base.YResolution))
         return page(
             image.size[::-1],
             lambda in_colour: _decode(path, in_colour),

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -27,7 +27,10 @@ def open_document(path: Path, most_pixels: int = kinds.MOST_PIXELS) -> Iterator[
     if suffix in kinds.RAW_SUFFIXES:
         raise InputError("it is a raw file. Export it as TIFF first")
     if kind == "tiff":
-        with tifffile.TiffFile(path) as file:
+        with ExitStack() as stack:
+            file = stack.enter_context(tifffile.TiffFile(path))
+            if description := microscopy.companion(file):
+                file = stack.enter_context(tifffile.TiffFile(path, omexml=description))
             tiff.check_directories(file)
             if microscopy.has_series(file):
                 flavour = "imagej" if file.is_imagej and not file.is_ome else "ome"

@@ -45,6 +45,14 @@ def brightness(samples: np.ndarray, directory: tifffile.TiffPage) -> np.ndarray:
     )
 
 
+def palette_of(directory: tifffile.TiffPage) -> np.ndarray | None:
+    """8-bit RGB per index. Some writers store 8 bits where 16 belong."""
+    if directory.photometric != PHOTOMETRIC.PALETTE or directory.colormap is None:
+        return None
+    palette = directory.colormap.T
+    return np.asarray(palette >> 8 if palette.max() > 255 else palette, np.uint8)
+
+
 def _samples(directory: tifffile.TiffPage) -> np.ndarray:
     """(rows, columns, samples), as stored."""
     if directory.imagedepth > 1:
@@ -56,11 +64,8 @@ def _samples(directory: tifffile.TiffPage) -> np.ndarray:
 def _decode(directory: tifffile.TiffPage) -> np.ndarray:
     samples, kind = _samples(directory), directory.photometric
     bits = int(np.max(directory.bitspersample))
-    if kind == PHOTOMETRIC.PALETTE and directory.colormap is not None:
-        palette = directory.colormap.T
-        return (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)[
-            samples[..., 0].astype(np.uint16)
-        ]
+    if (palette := palette_of(directory)) is not None:
+        return np.asarray(palette[samples[..., 0].astype(np.uint16)])
     if bits < 8:
         samples, bits = samples.astype(np.uint8) * np.uint8(255 // (2**bits - 1)), 8
     white, colours = _white(samples, bits), samples.shape[2] - len(directory.extrasamples)

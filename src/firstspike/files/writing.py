@@ -67,8 +67,16 @@ def _ome_options(picture: Picture, record: str) -> dict[str, Any]:
         "PhysicalSizeZ": scale.z,
         "TimeIncrement": scale.t,
     }
-    notes = {"axes": picture.axes + "YX", "Description": record} | {k: v for k, v in sizes.items() if v}
-    return {"metadata": notes, "compression": "zlib", "compressionargs": {"level": 1}, "maxworkers": 1}
+    axes = "".join(axis if axis in "TZ" else "T" for axis in picture.axes)
+    axes = axes if len(set(axes)) == len(axes) else picture.axes
+    notes = {"axes": axes + "YX", "Description": record} | {k: v for k, v in sizes.items() if v}
+    resolution = {"resolution": picture.dpi, "resolutionunit": "inch"} if picture.dpi else {}
+    return resolution | {
+        "metadata": notes,
+        "compression": "zlib",
+        "compressionargs": {"level": 1},
+        "maxworkers": 1,
+    }
 
 
 def write_series(file: BinaryIO, series: Iterator[Masked], flavour: str, record: str, dtype: type) -> None:

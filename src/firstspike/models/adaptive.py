@@ -1,8 +1,10 @@
 """The default network: fixed centre neurons under a learned surround."""
 
+import math
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -27,6 +29,8 @@ Result = TypeVar("Result")
 
 WINDOW_MS = 15.0  # the output layer's window, as long as the published network's
 FULL_SENSITIVITY = 4.0  # log odds: at 1, a chance of 2% counts as foreground
+_LEAST_STEP = 0.25  # of the calibrated span; two levels that are closer are noise, and no mask
+_LARGEST = 1e307  # two such still have a finite sum
 _TILE_PIXELS = 9_500_000  # an A4 page at 300 dpi is one tile and pays for no halo
 _TILE_COLUMNS = 3584
 _LEAST_TILE_ROWS = 768  # below this, the halo costs more than another thread saves
@@ -38,7 +42,7 @@ class Adaptive:
 
     Attributes:
         weights: The name of shipped weights, or the path of a weights file.
-        foreground: "dark", "bright", or "auto" to find it per plane.
+        foreground: "dark", "bright", or "auto": the side that the weights record, or else found per plane.
         sensitivity: From -1 to 1. It shifts the deadline, so a higher value never removes foreground.
         in_range: The pixel values of the background and of strong foreground, the lower first.
             `calibrate` sets it. By default it is measured per plane.
@@ -56,14 +60,16 @@ class Adaptive:
         if abs(number("sensitivity", self.sensitivity)) > 1:
             raise InputError(f"sensitivity must be from -1 to 1, not {self.sensitivity!r}")
         object.__setattr__(self, "in_range", grey_range(self.in_range))
-        weights_file.load(self.weights)
+        recorded = weights_file.load(self.weights).foreground
+        if self.foreground == "auto":
+            object.__setattr__(self, "foreground", recorded)
 
     @property
     def weights_version(self) -> str:
         return weights_file.load(self.weights).version
 
     def _fix(
-        self, cells: Survey, inside: Callable[[bool], np.ndarray | None] = lambda _: None
+        self, cells: Survey, inside: Callable[[bool], np.ndarray | None]
     ) -> tuple["Adaptive", float | None]:
         """This model with nothing left to measure, and the vote for a bright foreground if one was taken."""
         vote = (
@@ -71,11 +77,11 @@ class Adaptive:
         )
         bright = self.foreground == "bright" if vote is None else vote > 0
         level, span = measure_levels(cells, bright, inside(bright))
-        span = max(span, float(np.spacing(abs(level))))
+        level = min(max(level, -_LARGEST), _LARGEST)
+        span = min(max(span, math.ulp(level)), _LARGEST)
         measured = (level, level + span) if bright else (level - span, level)
-        return replace(
-            self, foreground="bright" if bright else "dark", in_range=self.in_range or measured
-        ), vote
+        side = "bright" if bright else "dark"
+        return replace(self, foreground=side, in_range=self.in_range or measured), vote
 
     def _coding(self) -> tuple[float, float]:
         """The background's pixel value and the signed span, once this model is calibrated."""
@@ -124,33 +130,30 @@ class Adaptive:
     ) -> Decision["Adaptive"]:
         model, vote = self._fix(plane.cells, plane.inside)
         bright = model.foreground == "bright"
-        if plane.two_level:
+        misfit = self.in_range is not None and model._misfits(plane)
+        if plane.two_level and not misfit and plane.high - plane.low > _LEAST_STEP * abs(model._coding()[1]):
             np.equal(plane.pixels, plane.high, out=out)
             if plane.lost is not None:
                 out[plane.lost] = not bright
             return Decision(model, model.foreground, blank=False)
         tally = Tally(0, 0, 0, 0, 0) if plane.featureless else model._fire(plane, workers, out, sure)
-        blank = tally.is_blank(out.size)
+        blank, border = tally.is_blank(out.size), plane.border(bright)
+        if blank and bright and border is not None:
+            plane.keep_border(bright)  # a field has no lid, so that was its only object
+            return self._judge(plane, workers, out, sure)
         if blank and vote is not None and bright != plane.looks_dark():
             # The vote means little on a nearly empty picture, so its brightness picks the side to try.
             return replace(self, foreground="dark" if bright else "bright")._judge(plane, workers, out, sure)
         if blank:
             out[:] = not bright
-            model = replace(
-                model, in_range=self.in_range
-            )  # the range of bare noise would suit no other plane
-        border = plane.border(bright)
+            model = replace(model, in_range=self.in_range)  # bare noise has a range that suits nothing else
         cleared = 0.0 if border is None else float(border.mean())
-        return Decision(
-            model, model.foreground, blank, doubts(tally, out.size, vote, cleared, self._misfits(plane))
-        )
+        return Decision(model, model.foreground, blank, doubts(tally, out.size, vote, cleared, misfit))
 
     def _misfits(self, plane: Surveyed) -> bool:
-        if self.in_range is None:
-            return False
-        low, high = self.in_range
-        usual = plane.cells.value(float(np.median(plane.cells.mean[::4, ::4])))
-        return not low - (high - low) <= usual <= high + (high - low)
+        """Whether a plane's own background is far from the calibrated one."""
+        (level, span), bright = self._coding(), self.foreground == "bright"
+        return abs(measure_levels(plane.cells, bright, plane.inside(bright))[0] - level) > abs(span) / 2
 
     def _decide(
         self, plane: np.ndarray, workers: int, out: np.ndarray, sure: np.ndarray | None = None
@@ -161,9 +164,16 @@ class Adaptive:
         def decide(model: Adaptive, plane: np.ndarray) -> Decision[Adaptive]:
             return model._judge(Surveyed(plane), workers, np.empty(plane.shape, bool))
 
-        surveys = [Surveyed(plane).cells for plane in planes]
-        if len(surveys) > 1:
-            model, _ = self._fix(joined(surveys))
+        def surveyed() -> Iterator[Surveyed]:
+            return (one for one in map(Surveyed, planes) if one.lost is None or not one.lost.all())
+
+        def inside(bright: bool) -> np.ndarray:
+            parts = ((one.inside(bright), one.cells.mean.shape) for one in surveyed())
+            return np.vstack([np.ones(shape, bool) if part is None else part for part, shape in parts])
+
+        is_stack = len(list(islice(planes, 2))) > 1
+        if is_stack and (surveys := [one.cells for one in surveyed()]):
+            model, _ = self._fix(joined(surveys), inside)
             if not all(decide(model, plane).blank for plane in planes):
                 return model
         return decide(self, next(iter(planes))).model

@@ -46,12 +46,16 @@ def _is_sharp(region: np.ndarray, tone: np.ndarray, depth: float) -> bool:
     return bool(inside.any() and np.mean(rise > depth / 2) > _SHARP_SHARE and papery.mean() > _SHARP_SHARE)
 
 
-def _content(region: np.ndarray, cells: Survey, depth: float) -> np.ndarray | None:
-    """The few cells of a region that are not plain, or None if they are more than a few."""
+def _content(region: np.ndarray, dark: np.ndarray, cells: Survey, depth: float) -> np.ndarray | None:
+    """The few cells of a region that are not plain, or None if it is part of the picture."""
     core = ~_grown(~region, _EDGE_CELLS)
-    if not core.any():
-        return core
-    roughness = cv2.morphologyEx(cells.mean, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    if core.any():
+        roughness = cv2.morphologyEx(cells.mean, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    else:  # as thin as a stroke, so it is a frame if other strokes join it
+        if (dark & _grown(region, _EDGE_CELLS) & ~_grown(region, _EDGE_CELLS - 1)).any():
+            return None
+        core, roughness = ~_grown(~region, 1), cells.high - cells.low
+        core = core if core.any() else region
     usual = np.quantile(roughness[core], 0.25)
     # Noise excuses roughness only up to a point, or dense text would excuse itself.
     marks = core & (roughness > np.clip(_CONTENT_NOISES * usual, _CONTENT_CONTRAST * depth, 0.5 * depth))
@@ -75,7 +79,7 @@ def find_border(cells: Survey, bright: bool) -> np.ndarray | None:
     for label in range(1, count):
         region = regions == label
         if max(side.mean() for side in _sides(region)) >= _WHOLE_SIDE and _is_sharp(region, tone, depth):
-            marks = _content(region, cells, depth)
+            marks = _content(region, tone < lid + depth / 2, cells, depth)
             if marks is not None:
                 border |= region
                 kept |= marks

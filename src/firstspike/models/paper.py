@@ -149,7 +149,7 @@ class Paper:
     ) -> Decision["Paper"]:
         model = self._calibrate([plane], workers)
         # A spike on the deadline is in time, even if rounding put it a hair after.
-        deadline = min(int(float(model.t_threshold) / self.t_max * leaky.FULL_TICKS + 0.25), leaky.FULL_TICKS)
+        deadline = int(min(float(model.t_threshold) / self.t_max, 1) * leaky.FULL_TICKS + 0.25)
 
         def write(ticks: np.ndarray, wiring: leaky.Wiring, core: tiling.Region) -> None:
             late = np.empty((len(ticks) - self.field + 1, ticks.shape[1]), bool)
@@ -157,4 +157,5 @@ class Paper:
             out[core] = late[:, : core[1].stop - core[1].start]
 
         model._each_tile(plane, workers, write)
-        return Decision(model, "dark", blank=bool(out.all()))
+        black = not out.any()  # an empty field, and no solid sheet of ink
+        return Decision(model, "bright" if black else "dark", blank=black or bool(out.all()))

@@ -15,14 +15,17 @@ _LEAST_WHITE = 16  # below this, integers are classes or 4-bit greys, and each s
 
 
 def _fill(plane: np.ndarray, lost: np.ndarray) -> np.ndarray:
-    """Give lost pixels their nearest finite value, so that their rim is no edge."""
+    """Mirror the picture into its lost pixels, so that their rim is no edge and their grain is real."""
     if lost.all():
         return np.zeros_like(plane)
-    _, nearest = cv2.distanceTransformWithLabels(
-        lost.view(np.uint8), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
+    _, labels = cv2.distanceTransformWithLabels(
+        lost.view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
     )
+    nearest = np.unravel_index(np.flatnonzero(~lost)[labels[lost].astype(np.intp) - 1], plane.shape)
+    places = zip(nearest, np.nonzero(lost), plane.shape, strict=True)
+    mirrored = plane[tuple((2 * rim - own).clip(0, size - 1) for rim, own, size in places)]
     filled = plane.copy()
-    filled[lost] = plane[~lost][nearest[lost] - 1]
+    filled[lost] = np.where(np.isfinite(mirrored), mirrored, plane[nearest])
     return filled
 
 
@@ -39,8 +42,11 @@ class Surveyed:
 
     def border(self, bright: bool) -> np.ndarray | None:
         if bright not in self._borders:
-            self._borders[bright] = find_border(self.cells, bright)
+            self._borders[bright] = None if self.featureless else find_border(self.cells, bright)
         return self._borders[bright]
+
+    def keep_border(self, bright: bool) -> None:
+        self._borders[bright] = None
 
     def inside(self, bright: bool) -> np.ndarray | None:
         """The cells that calibration should count, or None for all."""
@@ -53,11 +59,21 @@ class Surveyed:
         return inside if inside.any() else None
 
     @cached_property
+    def _rounding(self) -> float:
+        """The step to which the pixels were rounded, even if 8 bits were since scaled, or else 0."""
+        is_float = self.pixels.dtype.kind == "f"
+        sample = np.append(self.pixels[len(self.pixels) // 2], [self.low, self.high]).astype(np.float64)
+        for step in (1 / 255 if self.high <= 1 else 1.0,) if is_float else (257.0, 1.0):
+            counts = sample.clip(-1e18, 1e18) / step
+            whole = np.abs(counts - np.rint(counts)).max() < 1e-3
+            if whole and _LEAST_WHITE <= self.high / step <= (65535 if is_float else np.inf):
+                return step
+        return 0.0
+
+    @cached_property
     def two_level(self) -> bool:
-        # Neighbouring integers above zero, such as 254 and 255, are the grain of a blank page.
-        if self.low == self.high or (
-            self.pixels.dtype.kind in "iu" and self.low > 0 and self.high - self.low == 1
-        ):
+        # Neighbouring greys, such as 254 and 255, are the grain of a blank page.
+        if self.high - self.low <= 1.5 * self._rounding:
             return False
         strips = (self.pixels[top : top + 64] for top in range(0, len(self.pixels), 64))
         return all(((strip == self.low) | (strip == self.high)).all() for strip in strips)
@@ -67,9 +83,9 @@ class Surveyed:
         """Whether it is flat but for the steps of rounding, which calibration would blow up into edges."""
         if self.low == self.high:
             return True
-        if self.pixels.dtype.kind not in "iu" or self.high < _LEAST_WHITE:
+        if not self._rounding:
             return False
-        most = (_ROUNDING_STEPS + 0.5) / self.cells.step
+        most = (_ROUNDING_STEPS + 0.5) * self._rounding / self.cells.step
         if (self.cells.high[::8] - self.cells.low[::8]).max() > most:  # settles nearly all pictures at once
             return False
         field = np.ones((3, 3), np.uint8)

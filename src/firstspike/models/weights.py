@@ -33,6 +33,7 @@ class Weights:
     layers: tuple[Layer, ...]
     votes: np.ndarray  # float32: log odds of a bright foreground per unit of each skew
     version: str
+    foreground: str = "auto"  # the side on which they were trained, if it was only one
 
     @cached_property
     def surround(self) -> "Surround":
@@ -53,6 +54,7 @@ class Weights:
         header = {
             "format": FORMAT_VERSION,
             "version": self.version,
+            "foreground": self.foreground,
             "joins": [layer.joins for layer in self.layers],
             "sha256": self.checksum(),
         }
@@ -92,9 +94,13 @@ def _read(path: Path, _stamp: tuple[int, int]) -> Weights:
                 Layer(**{part: file.get_tensor(f"{index}.{part}") for part in _PARTS}, joins=bool(joins))
                 for index, joins in enumerate(header["joins"])
             )
-            weights = Weights(layers, file.get_tensor("votes").reshape(SKEWS), str(header["version"]))
+            weights = Weights(
+                layers, file.get_tensor("votes").reshape(SKEWS), str(header["version"]), header["foreground"]
+            )
         if weights.checksum() != header["sha256"]:
             raise ValueError("its checksum does not match")
+        if weights.foreground not in ("auto", "dark", "bright"):
+            raise ValueError("its foreground is unknown")
         _check_wiring(layers)
     except InputError:
         raise

@@ -128,7 +128,7 @@ def _fire_block(keys: np.ndarray, wiring: Wiring, state: np.ndarray, fired: np.n
             one, other = early + np.uint64(x), late + np.uint64(x)
             flat[one], flat[other] = min(flat[one], flat[other]), max(flat[one], flat[other])
     grey, leak = f(-_LOG2_E / FULL_TICKS), f(-_LOG2_E * wiring.leak / FULL_TICKS)
-    spread, threshold = f(-_LOG2_E / wiring.spread), f(wiring.threshold)
+    spread, threshold = f(max(-_LOG2_E / wiring.spread, -100)), f(wiring.threshold)
     for rank in range(keys.shape[0]):
         row, waiting = keys[rank], np.int32(0)
         for x in range(_BLOCK):
@@ -179,7 +179,7 @@ def fire(ticks: np.ndarray, wiring: Wiring, out: np.ndarray) -> None:
 
 @inline
 def _arrival(ticks: np.ndarray, place: int, cut: int) -> tuple[int, int, int]:
-    """1 if the input has arrived by `cut`, how many 8-bit steps before it, rounded up, and its tick; or zeros."""
+    """For an input that has arrived by `cut`: 1, its lead in 8-bit steps rounded up, and its tick."""
     key, tick, step = ticks.dtype.type, ticks[place], BYTE_TICKS // _layout(ticks)[2]
     ahead = key(max(cut, tick) - tick)
     steps = ahead if step == 1 else key(key(ahead + _COARSE - 1) // key(_COARSE))
@@ -190,7 +190,7 @@ def _arrival(ticks: np.ndarray, place: int, cut: int) -> tuple[int, int, int]:
 def _sum_arrivals(
     flat: np.ndarray, pitch: int, count: int, wiring: Wiring, deadline: int, work: np.ndarray
 ) -> None:
-    """Leave in `work[3:]`, per neuron: the taps that have arrived, taps times earliness, and the last tick."""
+    """Leave in `work[3:]`, per neuron, the taps that arrived, taps times earliness, and the last tick."""
     key, field = flat.dtype.type, wiring.field
     cut, sums, earlies, lasts = key(deadline), work[0], work[1], work[2]
     middle, tap = flat[field // 2 * pitch :], key(wiring.taps[field // 2])

@@ -25,7 +25,7 @@ _PITCH = 1040  # a constant distance between rows shows LLVM that they do not ov
 
 @kernel
 def decode_gains(words: np.ndarray, first: int, shift: float, out: np.ndarray) -> None:
-    """Turn the surround's spike times, two words per cell, into `out[cell row - first, gain, cell column]`."""
+    """Turn the surround's spike times, two words per cell, into `out[row - first, gain, column]`."""
     packed = np.empty((2, out.shape[2]), np.uint32)
     low, high = packed[0], packed[1]
     for row in range(out.shape[0]):

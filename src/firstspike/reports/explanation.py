@@ -52,10 +52,11 @@ class Explanation:
     def verdict(self) -> str:
         side = "by" if self.fired <= self.deadline + 1e-9 else "after"
         course = (
-            f"fires at {self.fired:.2f} ms, {side}" if math.isfinite(self.fired) else "never fires, and has"
+            f"fires at {self.fired:.2f} ms, {side}" if math.isfinite(self.fired) else "never fires, so misses"
         )
         colour = "white" if self.white else "black"
-        return f"Pixel {self.at} is {colour}. Its neuron {course} its deadline of {self.deadline:.2f} ms. {self.note}".strip()
+        story = f"Pixel {self.at} is {colour}. Its neuron {course} its deadline of {self.deadline:.2f} ms."
+        return f"{story} {self.note}".strip()
 
     def _show(self, axes: "Axes", reach: int, title: str) -> np.ndarray:
         (row, column), (top, left) = self.at, (max(place - reach, 0) for place in self.at)

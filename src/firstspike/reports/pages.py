@@ -41,7 +41,7 @@ def chart(places: Sequence[Any], lines: Mapping[str, Sequence[float]], across: s
     """A line chart. Places that are not all numbers are spaced evenly."""
     from matplotlib.figure import Figure
 
-    figure = Figure((4.4, 3) if len(lines) == 1 else (4.4, 4), layout="constrained")
+    figure = Figure((3, 3) if len(lines) == 1 else (4.4, 4), layout="constrained")
     axes = figure.subplots()
     numeric = all(isinstance(place, int | float) for place in places)
     for (name, values), marker in zip(lines.items(), "os^Dvx+*", strict=False):
@@ -78,4 +78,5 @@ class Study:
         return templates().get_template(self.template).render(study=self, name=name)
 
     def _repr_html_(self) -> str:
-        return f'<iframe srcdoc="{html.escape(self.html())}" style="width: 100%; height: 48rem; border: 0"></iframe>'
+        style = "width: 100%; height: 48rem; border: 0"
+        return f'<iframe srcdoc="{html.escape(self.html())}" style="{style}"></iframe>'

@@ -38,17 +38,20 @@ def pcnn(
     a_f: float = 0.1,
     a_l: float = 1.0,
     a_e: float = 1.0,
-    v_f: float = 0.5,
+    v_f: float = 0.03,
     v_l: float = 0.2,
     v_e: float = 20.0,
     beta: float = 0.1,
-    iterations: int = 20,
+    iterations: int = 12,
 ) -> np.ndarray:
     """The maximum-entropy pulse-coupled neural network, with stimulus S from 0 to 1 and a 3 x 3 ring K.
 
     Each iteration takes ``F = exp(-a_f) F + v_f (K * Y) + S``, ``L = exp(-a_l) L + v_l (K * Y)``,
     ``Y = F (1 + beta L) > E`` and ``E = exp(-a_e) E + v_e Y``. The pulses Y with the highest entropy are the
     mask, with white for the brighter of their two classes.
+
+    The defaults are the usual values but for `v_f`: at 0.5, waves of pulses run across edges, and even a
+    clean image comes out wrong. More iterations only add chances to cut the background in half.
     """
     if iterations < 1:
         raise InputError(f"iterations must be at least 1, not {iterations}")

@@ -18,6 +18,7 @@ from firstspike.studies.subject import Subject, grey_levels
 Method = Callable[[np.ndarray], np.ndarray]
 OURS: dict[str, ModelLike] = {
     "Adaptive": "adaptive",
+    "Document": "document",
     "Paper, deadline by Otsu": Paper(t_threshold="otsu"),
     "Paper, deadline by entropy": Paper(),
 }

@@ -14,6 +14,7 @@ from firstspike.models.adaptive import FULL_SENSITIVITY, WINDOW_MS, Adaptive
 from firstspike.models.paper import Paper
 from firstspike.models.surveyed import Surveyed
 from firstspike.neurons import adaptive_reference, paper_reference, wiring
+from firstspike.neurons.cells import CELL
 from firstspike.neurons.centre import LAST_TICK, MARGIN
 from firstspike.reports.explanation import Explanation, Synapse
 from firstspike.studies.subject import grey_levels, one_plane
@@ -33,7 +34,7 @@ def _paper(plane: np.ndarray, at: tuple[int, int], analysis: Analysis, model: Pa
     times, weight = paper_reference.published_times(grey, model), paper_reference.published_weight(model)
     spikes = sorted(paper_reference.inputs(grey, times, *inner, model.field, weight))
     events, fired = list(paper_reference.integrate(spikes, model)), paper_reference.firing_time(spikes, model)
-    starts, curve = [(0.0, model.v_rest), *events], []
+    starts, curve = [(0.0, model.v_rest), *events], list[tuple[float, float]]()
     for (start, v), stop in zip(starts, [*(t for t, _ in events), min(fired, model.t_max)], strict=True):
         steps = np.linspace(start, stop, _CURVE_POINTS)
         curve += zip(
@@ -65,16 +66,14 @@ def _adaptive(plane: np.ndarray, at: tuple[int, int], analysis: Analysis, model:
     fired = 2 * WINDOW_MS - min(reached, WINDOW_MS) if reached > 0 else math.inf
     curve.append((min(fired, 2 * WINDOW_MS), reached + min(fired, 2 * WINDOW_MS) - WINDOW_MS))
     deadline = 2 * WINDOW_MS + (float(bias) + model.sensitivity * FULL_SENSITIVITY) / total * ms
-    note = ""
-    if (2 * WINDOW_MS - reached < deadline) != analysis.objects[at]:
-        overrides = {
-            "the pixel is not a number": not np.isfinite(plane[at]),
-            "the image has two levels": surveyed.two_level,
-            "the image is blank": analysis.blank,
-            "it lies in a plain border": surveyed.border(model.foreground == "bright") is not None,
-            "it is within rounding of the deadline": True,
-        }
-        note = "The neuron is overruled: " + next(reason for reason, holds in overrides.items() if holds)
+    border = surveyed.border(model.foreground == "bright")
+    overrides = {
+        "the pixel is not a number": not np.isfinite(plane[at]),
+        "the image has two levels": surveyed.two_level,
+        "the image is blank": analysis.blank,
+        "the pixel lies in a plain border": border is not None and border[at[0] // CELL, at[1] // CELL],
+    }
+    note = next((f"The neuron has no say: {reason}." for reason, holds in overrides.items() if holds), "")
     sources = zip(adaptive_reference.SOURCES, times.tolist(), strengths.tolist(), strict=True)
     synapses = sorted(
         (Synapse(*source, time, weight) for source, time, weight in sources), key=lambda one: one.time

@@ -74,7 +74,7 @@ def _noise_curves(clean: np.ndarray, truth: np.ndarray, bright: bool) -> dict[st
 
 
 def reproduce(image: ArrayLike | None = None, rice: ArrayLike | None = None) -> Reproduction:
-    """Run the paper's experiments on its two images, 256 x 256 Lena and clean rice, or on stand-ins of ours."""
+    """Run the paper's experiments on 256 x 256 Lena and clean rice, or on stand-ins of ours."""
     grains, even = pictures.grains(), pictures.drawing(even_light=True)
     field = grains if rice is None else (np.nan_to_num(grey_levels(Subject.of(rice).plane)), None)
     known = {
@@ -84,8 +84,8 @@ def reproduce(image: ArrayLike | None = None, rice: ArrayLike | None = None) -> 
     }
     return Reproduction(
         sweep(pictures.still_life() if image is None else image, LENA, truth=None, **SWEEPS),
-        _experiment(*field, bright=True, deadlines=[6.3, 7.8]),
-        _experiment(*even, bright=False, deadlines=[2.6]),
+        _experiment(field[0], field[1], bright=True, deadlines=[6.3, 7.8]),
+        _experiment(0.5 * even[0] - 24, even[1], bright=False, deadlines=[2.6]),
         {name: _noise_curves(*picture) for name, picture in known.items()},
         own_portrait=image is None,
         own_rice=rice is None,

@@ -77,7 +77,7 @@ def simulate(
     plane = one_plane(image)
     if plane.size * model.field**2 > MOST_SYNAPSES:
         raise InputError(
-            f"that is {plane.size * model.field**2:,} synapses, and the limit is {MOST_SYNAPSES:,}. Crop the image"
+            f"the simulator takes {MOST_SYNAPSES:,} synapses at most. Crop the image, or use a smaller field"
         )
     grey = grey_levels(plane, model.in_range)
     times = (

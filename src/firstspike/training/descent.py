@@ -58,13 +58,13 @@ def _orthogonal(matrix: Tensor) -> Tensor:
 class Descent:
     """Orthogonalised momentum for the hidden layers, which needs no batch norm, and Adam for the rest."""
 
-    def __init__(self, network: Surround) -> None:
-        self.network = network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    def __init__(self, network: Surround, device: str = "cpu") -> None:
+        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.hidden = [layer.weight for layer in network.convolutions[:-1]]
         self.momenta = [torch.zeros_like(weight) for weight in self.hidden]
         rest = [p for p in network.parameters() if all(p is not weight for weight in self.hidden)]
         self.adam = torch.optim.Adam(rest, betas=(0.9, 0.98))
-        self.halve_precision = torch.cpu._is_avx512_bf16_supported()
+        self.halve_precision = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
     def state(self) -> dict[str, Any]:
         return {"network": self.network.state_dict(), "adam": self.adam.state_dict(), "momenta": self.momenta}

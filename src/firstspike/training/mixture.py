@@ -1,7 +1,7 @@
 """The stream of batches on which the shipped weights are trained."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,13 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from firstspike.training.collections import Pair
+from firstspike.training.recipes import GENERAL, Recipe
 from firstspike.training.samples import Sample, draw_sample
 from firstspike.training.scenes import fields, pages
 from firstspike.training.scenes.canvas import Scene, scene, spread
 
-# Real pages teach where people draw the edge of a stroke; synthetic scenes teach everything that the
-# collections lack.
-_SHARES = {"pages": 0.27, "hard-pages": 0.15, "nuclei": 0.12, "materials": 0.03, "synthetic": 0.43}
 _POOL = 100  # synthetic scenes in memory
 _USES = 8  # crops per scene; making one costs more than learning from a crop
 # (side, crops) of about the same area. Large crops hold neurons that are far from any edge.
@@ -32,10 +30,12 @@ def font_families(folder: Path) -> list[list[Path]]:
 
 
 class Mixture:
-    def __init__(self, labelled: Iterable[Pair], fonts: Sequence[Sequence[Path]], seed: int) -> None:
-        self.rng, self.fonts = np.random.default_rng(seed), fonts
+    def __init__(
+        self, labelled: Iterable[Pair], fonts: Sequence[Sequence[Path]], seed: int, recipe: Recipe = GENERAL
+    ) -> None:
+        self.rng, self.fonts, self.recipe = np.random.default_rng(seed), fonts, recipe
         self.real: dict[str, dict[str, list[Scene]]] = defaultdict(lambda: defaultdict(list))
-        for pair in labelled:
+        for pair in (pair for pair in labelled if pair.group in recipe.groups):
             loaded = replace(scene(*pair.load(), None, pair.bright), paper=pair.paper)
             self.real[pair.group][pair.collection].append(loaded)
         self.pool: list[Scene] = []
@@ -44,21 +44,22 @@ class Mixture:
         self.rng, self.pool = np.random.default_rng(seed), []
 
     def _synthesise(self) -> Scene:
-        makers: dict[Callable[[np.random.Generator], Scene], float] = {
-            partial(pages.page, fonts=self.fonts): 0.39,
-            partial(pages.chart, fonts=self.fonts): 0.08,
-            partial(pages.plan, fonts=self.fonts): 0.06,
-            pages.photograph: 0.04,
-            fields.field: 0.25,
-            fields.heap: 0.1,
-            fields.giant: 0.08,
+        makers: dict[str, Callable[[np.random.Generator], Scene]] = {
+            **{
+                make.__name__: partial(make, fonts=self.fonts)
+                for make in (pages.page, pages.chart, pages.plan)
+            },
+            **{make.__name__: make for make in (pages.photograph, fields.field, fields.heap, fields.giant)},
         }
-        return list(makers)[self.rng.choice(len(makers), p=list(makers.values()))](self.rng)
+        return makers[self._draw(self.recipe.scenes)](self.rng)
+
+    def _draw(self, shares: Mapping[str, float]) -> str:
+        return str(self.rng.choice(list(shares), p=list(shares.values())))
 
     def pick(self) -> tuple[Scene, float]:
         """A scene, and the zoom at which to crop it."""
         rng = self.rng
-        group = rng.choice(list(_SHARES), p=list(_SHARES.values()))
+        group = self._draw(self.recipe.groups)
         if group not in self.real:
             if len(self.pool) < _POOL or rng.random() < 1 / _USES:
                 self.pool = [*self.pool[1 - _POOL :], self._synthesise()]

@@ -12,8 +12,7 @@ from firstspike.neurons.cells import PATCH_INPUTS, RANGE_FLOOR, REST_TICK, TICKS
 from firstspike.neurons.wiring import LARGEST_WEIGHT, Layer
 from firstspike.training.samples import Sample
 
-# Each word is a layer: its field, "x", and its neurons per place. "+" marks one that joins.
-GENERAL = "1x48 2x48 3x48 2x64 3x64 2x64 3x64 +1x64 3x48 +1x48 3x32 +3x32 1x64 1x32"
+_ROW_NORM = 1.1  # of a neuron's weights after training from scratch, for which the learning rates are set
 
 
 class Surround(nn.Module):
@@ -40,7 +39,7 @@ class Surround(nn.Module):
             head.bias.view(4, -1)[:, :2] = torch.tensor([-0.5, 0.4])
 
     def activations(self, x: Tensor) -> list[Tensor]:
-        found, waiting = [], []
+        found, waiting, x = [], [], x.to(self.convolutions[0].weight.device)
         for layer, joins in zip(self.convolutions, self.joins, strict=True):
             if layer.kernel_size[0] == 2:
                 waiting.append(x)
@@ -52,7 +51,7 @@ class Surround(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """From patches to (crop, cell row, gain, cell column)."""
-        patches = self.activations(x)[-1].float().unflatten(1, (2, 2, -1))[:, :, :, : output.GAINS]
+        patches = self.activations(x)[-1].float().cpu().unflatten(1, (2, 2, -1))[:, :, :, : output.GAINS]
         return patches.permute(0, 4, 1, 3, 5, 2).flatten(4).flatten(1, 2)
 
 
@@ -94,14 +93,14 @@ class OutputNeurons(torch.autograd.Function):
 @torch.no_grad()
 def to_spiking(network: Surround, batches: Sequence[Sequence[Sample]]) -> tuple[Layer, ...]:
     """Give each neuron a 256-tick window that holds its activations on `batches`, and round its weights."""
-    peaks = [[x.amax((0, 2, 3)) for x in network.activations(stimulus(batch))] for batch in batches]
+    peaks = [[x.amax((0, 2, 3)).cpu() for x in network.activations(stimulus(batch))] for batch in batches]
     tick, waiting, layers = torch.full((PATCH_INPUTS,), 1 / TICKS_PER_UNIT), [], []
     for index, (layer, joins) in enumerate(zip(network.convolutions, network.joins, strict=True)):
         if layer.kernel_size[0] == 2:
             waiting.append(tick)
         if joins:
             tick = torch.cat([waiting.pop(), tick])
-        weights = layer.weight * tick[None, :, None, None]
+        weights = layer.weight.cpu() * tick[None, :, None, None]
         unit = weights.abs().amax((1, 2, 3)).clamp(min=1e-7) / LARGEST_WEIGHT
         if layer is network.convolutions[-1]:
             tick = torch.full_like(unit, 1 / TICKS_PER_UNIT)
@@ -111,6 +110,26 @@ def to_spiking(network: Surround, batches: Sequence[Sequence[Sample]]) -> tuple[
             tick = peak.clamp(min=0.05 * float(peak.max())) / 255
         assert layer.bias is not None
         rounded = (weights / unit[:, None, None, None]).round().to(torch.int8).contiguous()
-        bias = (layer.bias / unit).round().to(torch.int32)
+        bias = (layer.bias.cpu() / unit).round().to(torch.int32)
         layers.append(Layer(rounded.numpy(), bias.numpy(), (unit / tick).numpy(), joins))
     return tuple(layers)
+
+
+@torch.no_grad()
+def from_spiking(layers: Sequence[Layer]) -> Surround:
+    """The network that `layers` are in closed form. A hidden neuron's scale is free, so it gets the usual one."""
+    network = Surround(" ".join(f"{'+' * one.joins}{one.field}x{len(one.weights)}" for one in layers))
+    tick, waiting = torch.full((PATCH_INPUTS,), 1 / TICKS_PER_UNIT), []
+    for layer, convolution in zip(layers, network.convolutions, strict=True):
+        if layer.halves:
+            waiting.append(tick)
+        if layer.joins:
+            tick = torch.cat([waiting.pop(), tick])
+        scale = torch.tensor(layer.scale)
+        weights = torch.tensor(layer.weights) * scale[:, None, None, None] / tick[None, :, None, None]
+        norms = weights.flatten(1).norm(dim=1).clamp(min=1e-3)
+        tick = torch.full_like(norms, 1 / TICKS_PER_UNIT) if layer is layers[-1] else _ROW_NORM / norms
+        assert convolution.bias is not None
+        convolution.weight.copy_(weights * tick[:, None, None, None])
+        convolution.bias.copy_(torch.tensor(layer.bias) * scale * tick)
+    return network

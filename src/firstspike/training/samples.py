@@ -160,10 +160,14 @@ def prepare(
     )
 
 
-def draw_sample(rng: Generator, scene: Scene, size: int, zoom: float) -> Sample:
+def draw_sample(rng: Generator, scene: Scene, size: int, zoom: float, damage: bool = True) -> Sample:
     # A short exposure leaves few grey levels.
-    exposure = min(1, spread(rng, 8, 40) / (scene.contrast + 1)) if rng.random() < 0.07 else 1
-    image, truth, known = damaged_crop(rng, scene, size, zoom, exposure)
+    exposure = min(1, spread(rng, 8, 40) / (scene.contrast + 1)) if damage and rng.random() < 0.07 else 1
+    if damage:
+        image, truth, known = damaged_crop(rng, scene, size, zoom, exposure)
+    else:
+        image, coverage, known = _cut(rng, scene, size, zoom)
+        truth = coverage > 0.5
     level, span = measure_levels(survey(image, 0, 255), scene.bright)
     # In use, the levels come from the whole image, which may hold stronger ink and cleaner paper.
     if rng.random() < (0.7 if truth.any() or not scene.truth.any() else 0.9):

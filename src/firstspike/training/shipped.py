@@ -1,4 +1,4 @@
-"""Retrain the shipped weights: `python -m firstspike.training.shipped -o general.safetensors`."""
+"""Retrain the shipped weights: `python -m firstspike.training.shipped general -o general.safetensors`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,8 +13,9 @@ from firstspike.models.weights import Weights
 from firstspike.training.collections import pairs
 from firstspike.training.descent import Descent
 from firstspike.training.mixture import Mixture, font_families
-from firstspike.training.network import GENERAL, Surround, to_spiking
+from firstspike.training.network import Surround, to_spiking
 from firstspike.training.polarity import examples, fit_votes
+from firstspike.training.recipes import RECIPES
 
 _PEAK_RATE = 0.005  # the best of those tried from 0.003 to 0.02
 _WARM_UP = 100  # steps
@@ -36,25 +37,28 @@ def export(network: Surround, mixture: Mixture, version: str, pictures: int) -> 
 
 
 def main(
+    name: Annotated[str, typer.Argument(help="The recipe: general or document.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The weights file to write.")],
     data: Annotated[Path, typer.Option(help="The folder that holds data/GROUP/SET.")] = Path("../shared"),
     fonts: Annotated[Path, typer.Option(help="A folder that is searched for fonts.")] = Path(
         "/usr/share/fonts"
     ),
-    steps: int = 52_000,
+    steps: Annotated[int | None, typer.Option(help="[default: the recipe's]")] = None,
     pictures: Annotated[int, typer.Option(help="Pictures on which the polarity vote is fitted.")] = 12_000,
     seed: int = 0,
-    version: str = "general-1",
+    version: int = 1,
     leave_out: Annotated[list[str] | None, typer.Option(help="A set not to train on.")] = None,
 ) -> None:
     """Train on one core. A checkpoint is kept beside the output, and the same command resumes from it."""
+    recipe = RECIPES[name]
+    steps = steps or recipe.steps
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(seed)
     labelled = [pair for pair in pairs(data / "data", test=False) if pair.collection not in (leave_out or [])]
     families = font_families(fonts)
     print(f"{len(labelled)} labelled images, {len(families)} font families", flush=True)
-    mixture, descent, done = Mixture(labelled, families, seed), Descent(Surround(GENERAL)), 0
+    mixture, descent, done = Mixture(labelled, families, seed, recipe), Descent(Surround(recipe.plan)), 0
     checkpoint = output.with_suffix(".checkpoint")
     if checkpoint.exists():
         saved = torch.load(checkpoint)
@@ -68,7 +72,7 @@ def main(
         checkpoint.with_suffix(".part").replace(checkpoint)
         print(f"step {last} of {steps}: loss {loss:.4f}", flush=True)
     mixture.restart([seed, steps])
-    output.write_bytes(export(descent.network, mixture, version, pictures).to_bytes())
+    output.write_bytes(export(descent.network, mixture, f"{name}-{version}", pictures).to_bytes())
 
 
 if __name__ == "__main__":

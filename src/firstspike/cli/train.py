@@ -1,0 +1,82 @@
+"""`firstspike train`."""
+
+import math
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from firstspike.cli import options
+from firstspike.cli.terminal import INTERRUPTED, plural, say
+from firstspike.errors import InputError, missing_extra
+
+
+def train(
+    images: Annotated[Path, Argument(help="A folder of images.", exists=True)],
+    masks: Annotated[Path, Argument(help="A folder of their masks, with the same names.", exists=True)],
+    output: Annotated[Path, Option("--output", "-o", help="The weights file to write.")],
+    minutes: Annotated[float, Option(help="How long to train.")] = 5.0,
+    start: Annotated[
+        str | None, Option(help="general, document or a file.  [default: the better shipped one]")
+    ] = None,
+    mask_foreground: options.MaskColour = None,
+    unlabelled: Annotated[
+        float | None, Option(help="The mask value of pixels without a label.  [default: mid-grey]")
+    ] = None,
+    channel: options.Channel = None,
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Fit the network to your own images and masks. Ctrl-C keeps the best model so far."""
+    if find_spec("torch") is None:
+        raise missing_extra("train", "training")
+    if not 0 < minutes < math.inf:
+        raise InputError(f"--minutes must be above 0, not {minutes}")
+    from firstspike.api import Adaptive
+    from firstspike.batch.ledger import Ledger
+    from firstspike.batch.plan import find_inputs
+    from firstspike.models.weights import SHIPPED
+    from firstspike.training.labelled import read_labelled
+
+    options.need_folder(output.parent, "-o")
+    with closing(Ledger(output.parent, overwrite)) as ledger, TemporaryDirectory() as scratch:
+        ledger.claim(
+            output, find_inputs([images, masks, *([Path(start)] if start and Path(start).is_file() else [])])
+        )
+        given = None if mask_foreground is None else mask_foreground == options.Colour.white
+        labelled, white = read_labelled(images, masks, given, channel, unlabelled)
+        from firstspike.training.fitting import fit, foreground_of, judge, split  # PyTorch is slow to import
+
+        (learn, held), side = split(labelled), foreground_of(labelled)
+        start = start or max(SHIPPED, key=lambda name: judge(Adaptive(name, side), learn))
+        default, best = judge(Adaptive(), held), None
+        say(
+            f"Foreground: {'white' if white else 'black'} in {masks}, which is {side.replace('auto', 'either side')} in {images}."
+        )
+        say(f"Learning from {plural(len(learn), 'image')}, starting from {start}.")
+        say(f"Held back: {', '.join(one.name for one in held)}")
+        interrupted = False
+        try:
+            for check in fit(learn, held, start, 60 * minutes, Path(scratch)):
+                if check.kept:
+                    with ledger.writing(output) as file:
+                        file.write(check.weights.to_bytes())
+                    best = check
+                say(
+                    f"{check.share * minutes:.1f} of {minutes:g} min: F-measure {check.score:.1f}"
+                    + ", saved" * check.kept
+                )
+        except KeyboardInterrupt:
+            interrupted = True
+    if best is not None:
+        say(f"On the held-back images, {output} scores {best.score:.1f}, and the default {default:.1f}.")
+        beaten = round(best.score, 1) > round(default, 1)
+        say(
+            f"Use it with --model {output}"
+            if beaten
+            else "It did not beat the default. More labelled images may help."
+        )
+    raise typer.Exit(INTERRUPTED if interrupted else 0)
