@@ -133,7 +133,8 @@ def test_the_shipped_weights_are_small_and_versioned():
 def test_a_format_1_file_keeps_its_meaning():
     """Neither file may ever be regenerated: they stand for what users have stored."""
     stored = np.load(DATA / "format-1" / "expected.npz")
-    model = fs.Adaptive(DATA / "format-1" / "weights.safetensors")
+    model = fs.Adaptive(DATA / "format-1" / "weights.safetensors", in_range=tuple(stored["in_range"]))
+    assert model.foreground == "dark"
     assert np.mean(fs.segment(stored["image"], model) != stored["mask"]) < 1e-4
     assert fs.analyze(stored["image"], str(model.weights)).weights_version == "format-1"
 

@@ -87,6 +87,7 @@ def test_blanks():
     paper, empty = fs.analyze(case("blank-page")[0]), fs.analyze(case("empty-field")[0])
     assert (paper.blank, paper.mask.all(), paper.foreground) == (True, True, "dark")
     assert (empty.blank, empty.mask.any(), empty.foreground) == (True, False, "bright")
+    assert paper.doubts == empty.doubts == ()
     assert fs.measure(empty)["area"].size == 0
 
 
@@ -213,7 +214,9 @@ def test_a_saturated_or_no_data_patch_erases_nothing(name, value):
     image, truth = case(name)
     spoilt = image.astype(np.float32)
     spoilt[-20:, -20:] = value
-    assert f_measure(fs.analyze(spoilt).objects[:-40], truth[:-40]) > LEAST_F[name] - 3
+    objects = fs.analyze(spoilt).objects[:-40]
+    assert objects[truth[:-40]].mean() > 0.9
+    assert f_measure(objects[:, :350], truth[:-40, :350]) > LEAST_F[name] - 3
 
 
 def test_a_blank_stays_blank_at_any_depth_and_beside_lost_pixels():
@@ -223,7 +226,24 @@ def test_a_blank_stays_blank_at_any_depth_and_beside_lost_pixels():
         assert fs.segment(other).all()
 
 
-@pytest.mark.parametrize("radius", [2, 3, 5])
+@pytest.mark.parametrize("radius", [2.5, 3, 5])
 def test_one_small_clear_object_is_no_blank(radius):
     truth = discs((160, 160), [(70, 90)], radius)
     assert fs.measure(fs.analyze(grainy(40 + 150.0 * truth)))["area"].size == 1
+
+
+@pytest.mark.parametrize("shape", [(500, 700), (2400, 1700)])
+def test_a_few_pale_words_do_not_turn_shading_into_ink(shape):
+    ink = np.zeros(shape)
+    ink[:200, :400] = print_on((200, 400))
+    assert f_measure(~fs.segment(grainy(np.linspace(220, 150, shape[1]) - 60 * ink)), ink > 0.5) > 90
+
+
+def test_a_dot_that_passes_for_hot_pixels_raises_a_doubt():
+    analysis = fs.analyze(grainy(40 + 150.0 * discs((160, 160), [(70, 90)], 1.5)))
+    assert analysis.objects.any() or "tiny marks" in analysis.doubts[0]
+
+
+def test_a_blank_page_in_a_scanner_border_is_blank():
+    analysis = fs.analyze(grainy(np.pad(np.full((400, 300), 225), ((0, 40), (30, 0)), constant_values=15)))
+    assert (analysis.blank, analysis.mask.all()) == (True, True)

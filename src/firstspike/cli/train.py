@@ -52,10 +52,8 @@ def train(
 
         (learn, held), side = split(labelled), foreground_of(labelled)
         start = start or max(SHIPPED, key=lambda name: judge(Adaptive(name, side), learn))
-        default, best = judge(Adaptive(), held), None
-        say(
-            f"Foreground: {'white' if white else 'black'} in {masks}, which is {side.replace('auto', 'either side')} in {images}."
-        )
+        default, best, colour = judge(Adaptive(), held), None, "white" if white else "black"
+        say(f"Foreground: {colour} in {masks}, which is {side.replace('auto', 'either side')} in {images}.")
         say(f"Learning from {plural(len(learn), 'image')}, starting from {start}.")
         say(f"Held back: {', '.join(one.name for one in held)}")
         interrupted = False

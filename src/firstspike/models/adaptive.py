@@ -16,7 +16,7 @@ from firstspike.models import weights as weights_file
 from firstspike.models.decision import Decision
 from firstspike.models.doubts import Tally, doubts
 from firstspike.models.levels import measure_levels
-from firstspike.models.polarity import skews
+from firstspike.models.polarity import choose_side
 from firstspike.models.settings import grey_range, number, one_of
 from firstspike.models.survey import Survey, joined
 from firstspike.models.surveyed import Surveyed
@@ -72,10 +72,9 @@ class Adaptive:
         self, cells: Survey, inside: Callable[[bool], np.ndarray | None]
     ) -> tuple["Adaptive", float | None]:
         """This model with nothing left to measure, and the vote for a bright foreground if one was taken."""
-        vote = (
-            float(skews(cells) @ weights_file.load(self.weights).votes) if self.foreground == "auto" else None
-        )
-        bright = self.foreground == "bright" if vote is None else vote > 0
+        vote, bright = None, self.foreground == "bright"
+        if self.foreground == "auto":
+            vote, bright = choose_side(cells, weights_file.load(self.weights).votes)
         level, span = measure_levels(cells, bright, inside(bright))
         level = min(max(level, -_LARGEST), _LARGEST)
         span = min(max(span, math.ulp(level)), _LARGEST)
@@ -148,7 +147,8 @@ class Adaptive:
             out[:] = not bright
             model = replace(model, in_range=self.in_range)  # bare noise has a range that suits nothing else
         cleared = 0.0 if border is None else float(border.mean())
-        return Decision(model, model.foreground, blank, doubts(tally, out.size, vote, cleared, misfit))
+        reasons = doubts(tally, out.size, vote, cleared, misfit, dots=blank and plane.has_dots(bright))
+        return Decision(model, model.foreground, blank, reasons)
 
     def _misfits(self, plane: Surveyed) -> bool:
         """Whether a plane's own background is far from the calibrated one."""

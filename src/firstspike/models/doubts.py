@@ -2,11 +2,13 @@
 
 from typing import NamedTuple
 
+from firstspike.models.polarity import CLOSE_VOTE
+
 # A few specks without one sure pixel among them are grain. Faint content is more than a few specks.
 _MOST_SPECKS = 5e-4
+_ONE_SPECK = 12  # pixels, which even the smallest picture may have
 # Where the worst tenth of the training images parts from their better half.
-_MOST_UNSURE = 0.2
-_LEAST_VOTE = 1.0  # log odds; a chance above a quarter of having picked the wrong side
+_MOST_UNSURE = 0.06
 _WIDE_BORDER = 0.25  # of the picture; wider than a lid's rim
 
 
@@ -20,7 +22,7 @@ class Tally(NamedTuple):
     sure: int
 
     def is_blank(self, pixels: int) -> bool:
-        return self.sure == 0 and self.found <= _MOST_SPECKS * pixels
+        return self.sure == 0 and self.found <= max(_MOST_SPECKS * pixels, _ONE_SPECK)
 
     @property
     def unsure(self) -> float:
@@ -30,14 +32,15 @@ class Tally(NamedTuple):
 
 
 def doubts(
-    tally: Tally, pixels: int, vote: float | None, border_share: float, misfit: bool
+    tally: Tally, pixels: int, vote: float | None, border_share: float, misfit: bool, dots: bool
 ) -> tuple[str, ...]:
     blank = tally.is_blank(pixels)
     reasons = {
         "much of the foreground is hard to tell from the background": not blank
         and tally.unsure > _MOST_UNSURE,
-        "it seems blank, but has faint marks": blank and tally.plausible > _MOST_SPECKS * pixels,
-        "it is unclear which side is foreground": not blank and vote is not None and abs(vote) < _LEAST_VOTE,
+        "it seems blank, but has faint or tiny marks": dots
+        or (blank and tally.plausible > _MOST_SPECKS * pixels),
+        "it is unclear which side is foreground": not blank and vote is not None and abs(vote) < CLOSE_VOTE,
         f"a plain border, {border_share:.0%} of the picture, was cleared": border_share > _WIDE_BORDER,
         "its grey levels are far from those that the model was calibrated on": misfit,
     }

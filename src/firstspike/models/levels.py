@@ -1,5 +1,6 @@
 """Where the background lies and how far the foreground stands from it."""
 
+import cv2
 import numpy as np
 
 from firstspike.models.survey import LEVELS, Survey
@@ -9,6 +10,12 @@ _BACKGROUND_SHARE = 0.15
 _FOREGROUND_SHARE = 0.998  # above the odd blot, within the ink of a sparsely written page
 _QUIET_SHARE = 0.2  # even dense print leaves this many cells without an edge
 _NOISE_SPANS = 1.5  # quiet cells range over about two sigma, so bare noise stays within a third of the span
+# Deep inside a solid, the network has only the level to go by. So shading must stay well below the span.
+_SHADING_SPANS = 2.5
+_BLOCK = 4  # cells; three such blocks are wider than a stroke, and narrower than the edge of a shadow
+_EDGE = 0.5  # of the ground's rise, within three blocks
+_BORDER_SPANS = 4  # the depth of a cleared border, at most; the network looks into it
+_LONE = 8  # times all the rest of the picture
 _MOST_CELLS = 40_000  # enough for these quantiles
 
 
@@ -24,14 +31,40 @@ def _quantiles(values: np.ndarray, *shares: float) -> list[int]:
     return [int(ordered[round(share * (ordered.size - 1))]) for share in shares]
 
 
+def _shading(tone: np.ndarray, inside: np.ndarray | None, level: int) -> float:
+    """How far the ground rises above `level` without crossing an edge, or 0 if it has an edge."""
+    size = [length // _BLOCK for length in tone.shape[::-1]]
+    if min(size) < 3:
+        return 0.0
+    whole = np.s_[: size[1] * _BLOCK, : size[0] * _BLOCK]
+    field, blocks = np.ones((3, 3), np.uint8), cv2.resize(tone[whole], size, interpolation=cv2.INTER_AREA)
+    ground = cv2.erode(blocks, field).clip(level)  # without strokes, and without holes and white margins
+    steps = cv2.morphologyEx(ground, cv2.MORPH_GRADIENT, field)
+    within = (
+        np.ones(ground.shape, bool)
+        if inside is None
+        else cv2.erode(inside[whole][::_BLOCK, ::_BLOCK].astype(np.uint8), field) > 0
+    )
+    rise = int(ground.max(where=within, initial=level)) - level
+    return float(rise) if steps.max(where=within, initial=0) < _EDGE * rise else 0.0
+
+
 def measure_levels(cells: Survey, bright: bool, inside: np.ndarray | None = None) -> tuple[float, float]:
     """The background's pixel value, and the distance from it to strong foreground, over `inside`."""
-    means = _sample(cells.mean, inside)
+    tone = cells.mean if bright else ~cells.mean
     (noise,) = _quantiles(_sample(cells.high, inside) - _sample(cells.low, inside), _QUIET_SHARE)
-    everywhere = cells.mean if inside is None else cells.mean[inside]
-    peak = int(everywhere.max()) if bright else LEVELS - 1 - int(everywhere.min())
     shares = 1 - _FOREGROUND_SHARE, _BACKGROUND_SHARE, _FOREGROUND_SHARE
-    floor, level, strong = _quantiles(means if bright else ~means, *shares)
-    # Half the peak serves a page with a single word, and the floor keeps a small bright page in range.
-    span = max(strong - level, (peak - level) / 2, level - floor, _NOISE_SPANS * noise, 1)
-    return cells.value(level if bright else LEVELS - 1 - level), span * cells.step
+    floor, level, strong = _quantiles(_sample(tone, inside), *shares)
+    top = np.unravel_index(np.argmax(tone if inside is None else tone * inside), tone.shape)
+    peak = int(tone[top]) - level
+    spans = [
+        strong - level,
+        peak / 2,  # for a page with a single word
+        level - floor,  # keeps a small bright page in range
+        _NOISE_SPANS * noise,
+        _SHADING_SPANS * _shading(tone, inside, level),
+        (int(tone.max()) - level) / _BORDER_SPANS,
+    ]
+    if peak > _LONE * (strong - level):  # a dot may not fill its cell
+        spans.append(int(cells.high[top] if bright else ~cells.low[top]) - level)
+    return cells.value(level if bright else LEVELS - 1 - level), max(*spans, 1) * cells.step

@@ -8,6 +8,7 @@ from firstspike.neurons.jit import kernel
 
 _BANDS = 6  # from within a cell up to 128 pixels, the size of a large nucleus
 _BLOCK = 16  # cells per side of a block that votes: a word or two
+CLOSE_VOTE = 1.0  # log odds; a chance above a quarter of picking the wrong side
 SKEWS = 3 * _BANDS + 3
 
 
@@ -59,3 +60,10 @@ def skews(cells: Survey) -> np.ndarray:
         # Each block votes with its contrast and not the cube of it, so one hard edge cannot outvote the text.
         votes[index] = np.average(cubes / sizes, weights=np.cbrt(sizes))
     return np.concatenate([means[0] / means[1], means[0] / means[1].sum(), votes, _leans(cells)])
+
+
+def choose_side(cells: Survey, votes: np.ndarray) -> tuple[float, bool]:
+    """The log odds of a bright foreground, and the choice. A close vote goes to the rarer side."""
+    measures = skews(cells)
+    vote = float(measures @ votes)
+    return vote, bool((vote if abs(vote) >= CLOSE_VOTE else measures[3 * _BANDS]) > 0)

@@ -11,6 +11,7 @@ from firstspike.neurons.cells import CELL
 from firstspike.pixels import frozen, full_scale, value_range
 
 _ROUNDING_STEPS = 2  # one grey level up and one down
+_DOT = 10  # times the usual range within a cell; Gaussian grain stays below 4
 _LEAST_WHITE = 16  # below this, integers are classes or 4-bit greys, and each step is meant
 
 
@@ -90,6 +91,12 @@ class Surveyed:
             return False
         field = np.ones((3, 3), np.uint8)
         return bool((cv2.dilate(self.cells.high, field) - cv2.erode(self.cells.low, field)).max() <= most)
+
+    def has_dots(self, bright: bool) -> bool:
+        """Whether a few cells stand far out of the grain. A sharp dot can pass for a clump of hot pixels."""
+        ranges, inside = self.cells.high - self.cells.low, self.inside(bright)
+        ranges = ranges if inside is None else ranges[inside]
+        return not self.featureless and bool(ranges.max() > _DOT * np.median(ranges))
 
     def looks_dark(self) -> bool:
         """Whether a blank plane is an empty field and not an empty page."""

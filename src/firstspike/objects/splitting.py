@@ -102,7 +102,9 @@ def _split(objects: np.ndarray, spacing: np.ndarray) -> np.ndarray:
 def _real(inside: np.ndarray, sure: np.ndarray) -> np.ndarray:
     """Which labels are objects: those that the network is sure of, and those of about the usual size."""
     areas = np.bincount(inside)
-    certain = np.bincount(inside[sure], minlength=areas.size) >= _SURE_SHARE * areas
+    certain = np.bincount(inside[sure], minlength=areas.size) >= np.maximum(
+        _SURE_SHARE * areas, _SPECK_PIXELS
+    )
     ordered = np.sort(areas)
     usual = ordered[np.searchsorted(np.cumsum(ordered), inside.size / 4)]  # by area, so specks have no say
     return np.asarray((areas >= _SPECK_PIXELS) & (certain | (areas >= _FRAGMENT * usual)))

@@ -75,7 +75,7 @@ def _read_pair(image: Path, mask: Path, channel: str | None, unlabelled: float |
 def read_labelled(
     images: Path, masks: Path, white: bool | None, channel: str | None = None, unlabelled: float | None = None
 ) -> tuple[list[Labelled], bool]:
-    """The planes that have labels, and whether white is foreground in the masks. All faults are named at once."""
+    """The planes that have labels, and whether white is foreground. All faults are named at once."""
     ones, truths = find_inputs([images], []), find_inputs([masks])
     # Masks often lie in a folder inside that of the images.
     sources = [source for source in ones.sources if not truths.holds(source.path)]

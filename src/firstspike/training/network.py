@@ -117,7 +117,7 @@ def to_spiking(network: Surround, batches: Sequence[Sequence[Sample]]) -> tuple[
 
 @torch.no_grad()
 def from_spiking(layers: Sequence[Layer]) -> Surround:
-    """The network that `layers` are in closed form. A hidden neuron's scale is free, so it gets the usual one."""
+    """The closed form of `layers`. A hidden neuron's scale is free, so it gets the usual one."""
     network = Surround(" ".join(f"{'+' * one.joins}{one.field}x{len(one.weights)}" for one in layers))
     tick, waiting = torch.full((PATCH_INPUTS,), 1 / TICKS_PER_UNIT), []
     for layer, convolution in zip(layers, network.convolutions, strict=True):
