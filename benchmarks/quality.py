@@ -108,6 +108,12 @@ def print_scores(records):
         ["Group", "Ours", "Best peer", "Pieces lost, ours / peer", "Worst image, ours / peer", "That peer"],
         rows,
     )
+    unseen = [r for r in records if r["pair"].collection in ("dibco2013", "dibco2014")]
+    for name in list(unseen[0]["f"])[:2] if unseen else ():
+        means = (
+            group_mean([r for r in unseen if r["noisy"] == n], lambda r, k=name: r["f"][k]) for n in (0, 1)
+        )
+        print(f"dibco2013 and dibco2014, {name}:", " / ".join(f"{mean:.1f}" for mean in means))
     sided = [r["wrong side"] for r in records if r["pair"].group != "materials"]
     print(f"Wrong foreground on pages and nuclei: {sum(sided)} of {len(sided)}")
     doubted = [r["doubted"] for r in sorted(records, key=lambda r: r["f"]["ours"])]
@@ -116,7 +122,7 @@ def print_scores(records):
 
 
 def print_resolutions(labelled, model):
-    """Pages are resampled, and so is their truth."""
+    """Pages are resampled, and so is their truth. A halved pixel that is exactly half ink is left out."""
     rows = []
     for group in GROUPS[:2]:
         own = [{"pair": pair} for pair in labelled if pair.group == group]
@@ -128,7 +134,8 @@ def print_resolutions(labelled, model):
                 cv2.resize(x, None, fx=zoom, fy=zoom, interpolation=how)
                 for x in (image, truth * np.uint8(255))
             )
-            return f_measure(~fs.segment(image, model), truth > 127)
+            fair = ~np.isin(truth, (127, 128)) | (zoom > 1)
+            return f_measure(~fs.segment(image, model) & fair, (truth > 127) & fair)
 
         rows.append([group, *(f"{group_mean(own, partial(zoomed, zoom=zoom)):.1f}" for zoom in (0.5, 1, 3))])
     table(["Group, clean", "Half the resolution", "As scanned", "Three times"], rows)

@@ -19,11 +19,13 @@ PEERS = {
     "bilateral": lambda image: cv2.bilateralFilter(image, 5, 50, 2),
     "Sauvola": partial(doxa, "sauvola"),
     "Su pipeline": su_pipeline,
+    "Gatos": partial(doxa, "gatos"),
 }
 JOBS = {
     "`spike_times`, paper": (partial(fs.spike_times, model=GIVEN), "bilateral"),
     "`segment`, paper, given deadline": (partial(fs.segment, model=GIVEN), "Sauvola"),
     "`segment`, adaptive": (fs.segment, "Su pipeline"),
+    "`segment`, document": (partial(fs.segment, model="document"), "Gatos"),
 }
 MEMORY = """
 import numpy as np, firstspike as fs
@@ -83,6 +85,7 @@ def other_inputs(page):
                 f"field {field}",
                 cost(fs.spike_times, page, model=model),
                 cost(fs.segment, page, model=model),
+                "",
                 "",
             ]
         )

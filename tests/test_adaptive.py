@@ -24,13 +24,16 @@ def test_a_ramp_neuron_computes_a_rectified_weighted_sum():
     assert reference.fire(potentials, 50).tolist() == [40, 50]
 
 
-@pytest.mark.parametrize("name", ["noisy-page", "heaps", "fine-print"])
-def test_spike_by_spike_gives_the_same_mask(name):
+@pytest.mark.parametrize(
+    ("name", "shipped"),
+    [("noisy-page", "general"), ("heaps", "general"), ("fine-print", "general"), ("noisy-page", "document")],
+)
+def test_spike_by_spike_gives_the_same_mask(name, shipped):
     crop = case(name)[0][128:245, 192:333].astype(np.uint16)
-    analysis = fs.analyze(crop)
+    analysis = fs.analyze(crop, fs.Adaptive(shipped))
     low, high = analysis.model.in_range
     level, span = (low, high - low) if analysis.foreground == "bright" else (high, low - high)
-    leads = reference.simulate(crop, level, span, weights.load("general").layers).leads()
+    leads = reference.simulate(crop, level, span, weights.load(shipped).layers).leads()
     decided = np.abs(leads) > 1e-3  # float32 rounding
     assert decided.mean() > 0.999
     assert analysis.objects.mean() > 0.05
@@ -116,7 +119,7 @@ def test_doubts_go_to_the_page_that_came_out_badly():
         ({"foreground": "black"}, "'dark'"),
         ({"sensitivity": 2}, "from -1 to 1"),
         ({"sensitivity": "high"}, "finite number"),
-        ({"weights": "huge"}, "unknown weights 'huge': use 'general'"),
+        ({"weights": "huge"}, "unknown weights 'huge': use 'document', 'general'"),
     ],
 )
 def test_bad_settings_are_named(settings, cause):
@@ -126,6 +129,8 @@ def test_bad_settings_are_named(settings, cause):
 
 def test_the_shipped_weights_are_small_and_versioned():
     assert weights.SHIPPED["general"].stat().st_size <= 300_000
+    assert weights.SHIPPED["document"].stat().st_size <= 2_000_000
+    assert fs.analyze(page()[0], "document").weights_version == "document-1"
     assert fs.analyze(page()[0]).weights_version == "general-1"
     assert fs.analyze(page()[0], "paper").weights_version is None
 

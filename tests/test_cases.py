@@ -31,9 +31,13 @@ BRIGHT = {"dim-and-bright", "discs", "heaps", "white-on-black"}
 every_case = pytest.mark.parametrize("name", LEAST_F)
 
 
-def found(name):
-    image, truth = case(name)
-    return image, truth, fs.analyze(image).objects
+@pytest.fixture(params=["adaptive", "document"])
+def found(request):
+    def run(name):
+        image, truth = case(name)
+        return image, truth, fs.analyze(image, "adaptive" if name in BRIGHT else request.param).objects
+
+    return run
 
 
 def opened(mask, size):
@@ -47,6 +51,12 @@ def test_the_score_and_the_side(name):
     assert analysis.foreground == ("bright" if name in BRIGHT else "dark")
     assert f_measure(analysis.objects, truth) >= LEAST_F[name]
     assert not analysis.blank
+
+
+@pytest.mark.parametrize("name", sorted(set(LEAST_F) - {"dim-and-bright", "discs", "heaps"}))
+def test_the_document_weights_on_the_page_cases(name):
+    image, truth = case(name)
+    assert f_measure(fs.analyze(image, "document").objects, truth) >= LEAST_F[name]
 
 
 @every_case
@@ -84,6 +94,7 @@ def test_a_second_pass_changes_nothing(name):
 
 
 def test_blanks():
+    assert fs.analyze(case("blank-page")[0], "document").blank
     paper, empty = fs.analyze(case("blank-page")[0]), fs.analyze(case("empty-field")[0])
     assert (paper.blank, paper.mask.all(), paper.foreground) == (True, True, "dark")
     assert (empty.blank, empty.mask.any(), empty.foreground) == (True, False, "bright")
@@ -113,29 +124,29 @@ def test_touching_discs_are_counted_apart():
     assert fs.measure(analysis, split=False)["area"].size < 70
 
 
-def test_the_block_is_solid_and_its_shadow_is_paper():
+def test_the_block_is_solid_and_its_shadow_is_paper(found):
     _, truth, objects = found("black-block")
     assert objects[cv2.erode(opened(truth, 50).astype(np.uint8), np.ones((5, 5))) > 0].all()
     assert not objects[170:440, 380:].any()
 
 
-def test_hairlines_are_kept():
+def test_hairlines_are_kept(found):
     _, truth, objects = found("hairlines")
     assert objects[truth & ~opened(truth, 3)].mean() >= 0.9
 
 
-def test_text_in_the_gutter_is_kept():
+def test_text_in_the_gutter_is_kept(found):
     _, truth, objects = found("gutter")
     assert objects[:, :90][truth[:, :90]].mean() >= 0.9
 
 
-def test_letters_in_the_banner_stay_white():
+def test_letters_in_the_banner_stay_white(found):
     _, truth, objects = found("banner")
     band = np.s_[50:150, 30:600]
     assert (~objects[band])[~truth[band]].mean() >= 0.9
 
 
-def test_the_highlighted_band_is_paper():
+def test_the_highlighted_band_is_paper(found):
     _, truth, objects = found("highlighter")
     band = np.s_[45:160, 20:615]
     assert objects[band][~truth[band]].mean() < 0.03
@@ -144,14 +155,14 @@ def test_the_highlighted_band_is_paper():
 @pytest.mark.parametrize(
     ("name", "faintest"), [("two-inks", np.greater), ("heaps", np.less), ("dim-and-bright", np.less)]
 )
-def test_the_faintest_quarter_is_kept(name, faintest):
+def test_the_faintest_quarter_is_kept(found, name, faintest):
     image, truth, objects = found(name)
     tone = cv2.medianBlur(image, 5)
     faint = truth & faintest(tone, np.quantile(tone[truth], 0.75 if faintest is np.greater else 0.25))
     assert objects[faint].mean() >= 0.9
 
 
-def test_the_scanner_border_is_white():
+def test_the_scanner_border_is_white(found):
     _, _, objects = found("scanner-border")
     assert not objects[:, :55].any()
     assert not objects[445:].any()

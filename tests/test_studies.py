@@ -5,6 +5,7 @@ import math
 from itertools import pairwise
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -14,6 +15,7 @@ from PIL import Image
 
 import firstspike as fs
 from firstspike import studies
+from firstspike.batch.masks import read_masks
 from firstspike.scores import f_measure
 
 GREY, INK = page()
@@ -212,3 +214,22 @@ def test_reproduce_gives_the_published_peaks_on_lena(public):
     )
     assert {name: result.peak(name) for name in result.sweeps.trials} == result.published_peaks
     assert result.html().count("We agree") == 3
+
+
+def test_soft_numbered_and_transparent_masks_are_read_rightly(here):
+    objects = discs((90, 90), [(20, 20), (25, 65), (65, 45)], 14)
+    soft = cv2.GaussianBlur(objects.astype(np.float32), (0, 0), 1)
+    save("a.tif", soft)
+    save("b.png", np.rint(soft * 255).astype(np.uint8))
+    save("c.png", fs.label(objects).astype(np.uint8) * 85)
+    save("d.png", np.dstack([np.ones_like(objects), objects]) * np.uint8(255))
+    save("e.jpg", np.dstack([objects, objects & False, objects & False]) * np.uint8(255), quality=90)
+    for path in here.iterdir():
+        ((_, white),) = read_masks(path)
+        assert f_measure(white, objects) > 98, path
+
+
+def test_truths_may_lie_beside_or_among_the_other_files(command):
+    for name in "one/a.png", "one/a_gt.png", "two/a.png", "two/gt/a.png":
+        save(name, INK)
+    assert (command("score", "one", "one")[0], command("score", "two", "two/gt")[0]) == (0, 0)

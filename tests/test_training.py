@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from pictures import COMMAND, grainy, hear_ctrl_c, page, print_on
+from pictures import COMMAND, grainy, hear_ctrl_c, load, page, print_on
 from PIL import Image
 
 import firstspike as fs
@@ -167,3 +167,25 @@ def test_transparent_pixels_and_a_chosen_value_are_unlabelled(here):
     (first, second, _), white = read_labelled(Path("images"), Path("masks"), None, unlabelled=7)
     assert np.array_equal([first.known, second.known, first.truth], [left, left, truth & left])
     assert not white
+
+
+def test_a_mask_with_only_background_strokes_has_no_foreground(here):
+    collection()
+    for seed in range(3):
+        labels = 1 + pale_and_black(seed)[1] * (seed > 0)
+        Image.fromarray(np.where(np.arange(256) < 99, labels, 0).astype(np.uint8)).save(
+            f"masks/{seed}_gt.png"
+        )
+    labelled, _ = read_labelled(Path("images"), Path("masks"), True, unlabelled=0)
+    assert [bool(one.truth.any()) for one in labelled] == [False, True, True]
+
+
+@pytest.mark.parametrize(("suffix", "gain"), [(".jpg", 1), (".tif", 257)])
+def test_mid_grey_is_unlabelled_however_it_is_saved(here, suffix, gain):
+    collection(partial=True)
+    path = Path("masks/0_gt.png")
+    Image.fromarray(load(path).astype("u2") * gain if gain > 1 else load(path)).save(path.with_suffix(suffix))
+    path.unlink()
+    first = read_labelled(Path("images"), Path("masks"), None)[0][0]
+    assert first.known.mean() == pytest.approx(170 / 256, abs=0.02)
+    assert f_measure(first.truth, pale_and_black(0)[1] & first.known) > 95

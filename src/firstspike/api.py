@@ -56,7 +56,7 @@ def resolve(model: ModelLike) -> Model:
     if isinstance(model, Paper | Adaptive):
         return model
     names = ["adaptive", "paper", *(name for name in SHIPPED if name != "general")]
-    if isinstance(model, str) and model in names:
+    if isinstance(model, str) and model in (*names, *SHIPPED):
         return Paper() if model == "paper" else Adaptive("general" if model == "adaptive" else model)
     if isinstance(model, str | os.PathLike) and Path(model).is_file():
         return Adaptive(Path(model))

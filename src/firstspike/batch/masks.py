@@ -2,19 +2,34 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
-from firstspike.batch.plan import Source
+from firstspike.batch.plan import Inputs, Source, find_inputs
+from firstspike.batch.running import failure
 from firstspike.errors import InputError
+from firstspike.files.kinds import signature
 from firstspike.files.reading import read_planes
 
 _MOST_FOREGROUND = 0.4  # above this, the rarer value is a guess
-_SOFT_WHITE, _SOFT_BLACK = 0.75, 0.125  # of white: where JPEG and anti-aliasing leave a mask's two values
-_MOSTLY = 0.6
+_NEAR = 0.125  # of white: how far JPEG and anti-aliasing move most of a mask's pixels
+_MOSTLY = 0.8
+_ALONE = "nothing in the other folder has its name"
 _TRUTH_ENDING = re.compile(r"[_\-. ]?(est)?gt$|[_\-. ](mask|truth|labels?)$")
+
+
+def is_black_or_white(values: np.ndarray, white: float) -> bool:
+    return bool(np.mean((values < _NEAR * white) | (values > (1 - _NEAR) * white)) > _MOSTLY)
+
+
+def _is_numbered(plane: np.ndarray) -> bool:
+    """An object's number starts at its very edge, where a soft mask only begins to rise."""
+    edges = (plane[:, :-2] == 0) & (plane[:, 1:-1] > 0) & (plane[:, 2:] > 0)
+    level = np.count_nonzero(edges & (plane[:, 1:-1] == plane[:, 2:]))
+    return bool(level >= _MOSTLY * np.count_nonzero(edges) > 0 and (plane % 1 == 0).all())
 
 
 def white_in(plane: np.ndarray) -> np.ndarray:
@@ -23,21 +38,26 @@ def white_in(plane: np.ndarray) -> np.ndarray:
         raise InputError("it is no mask: some of its pixels are not numbers")
     if ((plane == low) | (plane == high)).all():
         return np.asarray(plane > (low if high > low else 0))
-    near_white, not_black = (np.count_nonzero(plane > share * high) for share in (_SOFT_WHITE, _SOFT_BLACK))
-    if (
-        plane.dtype == np.uint8
-        and low < _SOFT_BLACK * 255 < _SOFT_WHITE * 255 < high
-        and near_white > _MOSTLY * not_black
-    ):
-        return np.asarray(plane > 127)
-    if low == 0 and np.mean(plane[:, 1:] == plane[:, :-1]) > _MOSTLY:  # numbered objects
+    if low == 0 and _is_numbered(plane):
         return np.asarray(plane > 0)
-    raise InputError("it is no mask: it has neither two grey levels nor numbered objects")
+    if is_black_or_white(plane, high) and np.mean(plane[plane < high / 2] < _NEAR * high) > 0.5:
+        return np.asarray(plane > high / 2)
+    raise InputError("it is no mask: it is neither black and white nor numbered objects")
+
+
+def opaque_in(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    if signature(path) == "raster":
+        with Image.open(path) as image:
+            if image.has_transparency_data and image.size[::-1] == shape:
+                return np.asarray(image.convert("RGBA").getchannel("A")) > 127
+    return np.ones(shape, bool)
 
 
 def read_masks(path: Path) -> Iterator[tuple[str, np.ndarray]]:
-    """Each plane's name, and where it is white."""
-    return ((name, white_in(plane())) for name, plane in read_planes(path))
+    """Each plane's name, and where it is white. White objects on nothing would vanish on white paper."""
+    for name, read in read_planes(path):
+        white = white_in(read())
+        yield name, opaque_in(path, white.shape) if white.all() else white
 
 
 def rarer_is_white(white: int, pixels: int, place: Path, option: str) -> bool:
@@ -60,26 +80,34 @@ def _key(source: Source) -> str:
     return name.as_posix().casefold()
 
 
-def pair_up(
-    ones: Sequence[Source], truths: Sequence[Source]
-) -> tuple[list[tuple[Source, Source]], dict[Path, str]]:
-    """Pairs by path and stem, where a truth may end in `_gt` or `_mask`, and why others have none."""
-    exact, loose = defaultdict(list), defaultdict(list)
+def pair_up(ours: Inputs, theirs: Inputs) -> tuple[list[tuple[Source, Source]], dict[Path, str]]:
+    """Pairs by path and stem, where a truth may end in `_gt` or `_mask`, and why others have none.
+
+    Truths may lie beside the other files, or in a folder among them.
+    """
+    problems = {path: failure(path, error).error for path, error in ours.unreadable + theirs.unreadable}
+    named = {_TRUTH_ENDING.sub("", _key(one)) for one in theirs.sources if _TRUTH_ENDING.search(_key(one))}
+    truths = [one for one in theirs.sources if _key(one) not in named]
+    by_key, places = defaultdict(list), {one.path.resolve() for one in truths}
     for truth in truths:
-        exact[_key(truth)].append(truth)
-        loose[_TRUTH_ENDING.sub("", _key(truth))].append(truth)
-    pairs, problems = [], {}
-    for one in ones:
-        found = exact.get(_key(one)) or loose.get(_key(one), [])
+        for key in {_key(truth), _TRUTH_ENDING.sub("", _key(truth))}:
+            by_key[key].append(truth)
+    pairs = []
+    for one in (one for one in ours.sources if one.path.resolve() not in places):
+        found = by_key.get(_key(one), [])
         if len(found) == 1:
             pairs.append((one, found[0]))
         else:
-            problems[one.path] = (
-                "several files have its name: " + ", ".join(str(t.path) for t in found)
-                if found
-                else "nothing in the other folder has its name"
-            )
+            several = "several files have its name: " + ", ".join(str(truth.path) for truth in found)
+            problems[one.path] = several if found else _ALONE
     used = {truth.path for _, truth in pairs}
-    return pairs, problems | {
-        truth.path: "nothing in the other folder has its name" for truth in truths if truth.path not in used
-    }
+    return pairs, problems | {truth.path: _ALONE for truth in truths if truth.path not in used}
+
+
+def find_pairs(ours: Path, truths: Path) -> tuple[list[tuple[Source, Source]], dict[Path, str]]:
+    """From two files, or two folders."""
+    if ours.is_dir() != truths.is_dir():
+        raise InputError("give two files or two folders")
+    if truths.is_dir():
+        return pair_up(find_inputs([ours], []), find_inputs([truths]))
+    return [(Source(ours, Path(ours.name)), Source(truths, Path(truths.name)))], {}

@@ -25,6 +25,10 @@ def _print_table(rows: list[dict[str, Any]], means: dict[str, float]) -> None:
         say(name.ljust(width) + "".join(cell.rjust(11) for cell in cells))
 
 
+def _mean(values: list[float]) -> float:
+    return fmean([value for value in values if math.isfinite(value)] or values)
+
+
 def _as_json(value: Any) -> Any:
     """JSON has no infinity, which a perfect mask's PSNR is."""
     return None if isinstance(value, float) and not math.isfinite(value) else value
@@ -40,20 +44,11 @@ def score(
     """Score masks against truths: entropy, F-measure, IoU, PSNR and DRD."""
     import numpy as np
 
-    from firstspike.batch.masks import pair_up, rarer_is_white, read_masks
-    from firstspike.batch.plan import find_inputs
+    from firstspike.batch.masks import find_pairs, rarer_is_white, read_masks
     from firstspike.batch.running import failure
     from firstspike.scores import score as score_masks
 
-    if predicted.is_dir() != truth.is_dir():
-        raise InputError("give two files or two folders")
-    ours, theirs = find_inputs([predicted]), find_inputs([truth])
-    pairs, problems = (
-        pair_up(ours.sources, theirs.sources)
-        if truth.is_dir()
-        else (list(zip(ours.sources, theirs.sources, strict=False)), {})
-    )
-    problems |= {path: failure(path, error).error for path, error in ours.unreadable + theirs.unreadable}
+    pairs, problems = find_pairs(predicted, truth)
 
     # Files are read twice, first for the colours, so that memory does not grow with their number.
     counts, sound = np.zeros((2, 2), np.int64), []
@@ -86,7 +81,7 @@ def score(
             for one, other in sound
             for (page, found), (_, real) in zip(read_masks(one.path), read_masks(other.path), strict=True)
         ]
-        means = {key: fmean(row[key] for row in rows) for key in rows[0] if key != "file"}
+        means = {key: _mean([row[key] for row in rows]) for key in rows[0] if key != "file"}
         colours = {side: "white" if is_white else "black" for side, is_white in white.items()}
         if as_json:
             *files, mean = ({key: _as_json(value) for key, value in row.items()} for row in [*rows, means])

@@ -51,15 +51,16 @@ def _read(path: Path, channel: str | None = None, page: int | None = None) -> "n
         return found
 
 
-def _read_truth(path: Path | None, colour: options.Colour | None) -> "np.ndarray | None":
+def _read_truth(path: Path | None, colour: options.Colour | None, page: int | None) -> "np.ndarray | None":
     from firstspike.batch.masks import rarer_is_white, read_masks
 
     if path is None:
         return None
     with _reading(path):
-        (_, mask), *others = read_masks(path)
-        if others:
-            raise InputError("it has several pages, and a truth must have one")
+        masks = [mask for _, mask in read_masks(path)]
+        if len(masks) != 1 and not 0 < (page or 0) <= len(masks):
+            raise InputError(f"it has {len(masks)} pages. Pick one with --page")
+        mask = masks[min(page or 1, len(masks)) - 1]
     white = (
         colour == options.Colour.white
         if colour
@@ -144,7 +145,7 @@ def compare(
     from firstspike import studies
 
     options.need_suffix(output, "-o", ".html", ".htm")
-    plane, known = _read(image, channel, page), _read_truth(truth, truth_foreground)
+    plane, known = _read(image, channel, page), _read_truth(truth, truth_foreground, page)
     with _output(output, overwrite, image, truth) as file:
         file.write(
             _page(studies.compare(plane, known, models={name: name for name in model or []}), image.name)
@@ -175,7 +176,7 @@ def sweep(
         {name: _values(text) for name, text in _assignments(vary, "--vary").items()},
     )
     check_parameters(chosen, values)
-    plane, known = _read(image, channel, page), _read_truth(truth, truth_foreground)
+    plane, known = _read(image, channel, page), _read_truth(truth, truth_foreground, page)
     with _output(output, overwrite, image, truth) as file:
         file.write(_page(studies.sweep(plane, chosen, truth=known, **values), image.name))
 

@@ -41,6 +41,9 @@ def train(
     from firstspike.models.weights import SHIPPED
     from firstspike.training.labelled import read_labelled
 
+    start = "general" if start == "adaptive" else start
+    if start is not None:
+        Adaptive(start)
     options.need_folder(output.parent, "-o")
     with closing(Ledger(output.parent, overwrite)) as ledger, TemporaryDirectory() as scratch:
         ledger.claim(
@@ -51,10 +54,11 @@ def train(
         from firstspike.training.fitting import fit, foreground_of, judge, split  # PyTorch is slow to import
 
         (learn, held), side = split(labelled), foreground_of(labelled)
+        share = sum(one.known.mean() for one in learn) / len(learn)
         start = start or max(SHIPPED, key=lambda name: judge(Adaptive(name, side), learn))
         default, best, colour = judge(Adaptive(), held), None, "white" if white else "black"
         say(f"Foreground: {colour} in {masks}, which is {side.replace('auto', 'either side')} in {images}.")
-        say(f"Learning from {plural(len(learn), 'image')}, starting from {start}.")
+        say(f"Learning from {plural(len(learn), 'image')}, {share:.0%} labelled, starting from {start}.")
         say(f"Held back: {', '.join(one.name for one in held)}")
         interrupted = False
         try:

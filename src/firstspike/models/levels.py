@@ -13,7 +13,7 @@ _NOISE_SPANS = 1.5  # quiet cells range over about two sigma, so bare noise stay
 # Deep inside a solid, the network has only the level to go by. So shading must stay well below the span.
 _SHADING_SPANS = 2.5
 _BLOCK = 4  # cells; three such blocks are wider than a stroke, and narrower than the edge of a shadow
-_EDGE = 0.5  # of the ground's rise, within three blocks
+_EDGE = 0.7  # of the ground's rise, within three blocks
 _BORDER_SPANS = 4  # the depth of a cleared border, at most; the network looks into it
 _LONE = 8  # times all the rest of the picture
 _MOST_CELLS = 40_000  # enough for these quantiles
@@ -33,17 +33,18 @@ def _quantiles(values: np.ndarray, *shares: float) -> list[int]:
 
 def _shading(tone: np.ndarray, inside: np.ndarray | None, level: int) -> float:
     """How far the ground rises above `level` without crossing an edge, or 0 if it has an edge."""
-    size = [length // _BLOCK for length in tone.shape[::-1]]
+    block = max(min(_BLOCK, min(tone.shape) // 8), 1)  # a small picture still needs a few
+    size = [length // block for length in tone.shape[::-1]]
     if min(size) < 3:
         return 0.0
-    whole = np.s_[: size[1] * _BLOCK, : size[0] * _BLOCK]
+    whole = np.s_[: size[1] * block, : size[0] * block]
     field, blocks = np.ones((3, 3), np.uint8), cv2.resize(tone[whole], size, interpolation=cv2.INTER_AREA)
     ground = cv2.erode(blocks, field).clip(level)  # without strokes, and without holes and white margins
     steps = cv2.morphologyEx(ground, cv2.MORPH_GRADIENT, field)
     within = (
         np.ones(ground.shape, bool)
         if inside is None
-        else cv2.erode(inside[whole][::_BLOCK, ::_BLOCK].astype(np.uint8), field) > 0
+        else cv2.erode(inside[whole][::block, ::block].astype(np.uint8), field) > 0
     )
     rise = int(ground.max(where=within, initial=level)) - level
     return float(rise) if steps.max(where=within, initial=0) < _EDGE * rise else 0.0

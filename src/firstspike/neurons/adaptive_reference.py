@@ -108,8 +108,9 @@ def _pools(raw: np.ndarray, fine: np.ndarray, soft: np.ndarray) -> np.ndarray:
     )
 
 
-def _surround(times: np.ndarray, layers: Sequence[Layer]) -> np.ndarray:
-    waiting = []
+def _surround(features: np.ndarray, layers: Sequence[Layer]) -> Iterator[np.ndarray]:
+    """The spike times of each layer in turn."""
+    times, waiting = _SURROUND_END - features.astype(np.float64), []
     for layer in layers:
         if layer.halves:
             waiting.append(times)
@@ -125,7 +126,14 @@ def _surround(times: np.ndarray, layers: Sequence[Layer]) -> np.ndarray:
         potential = integrate(spikes.reshape(*spikes.shape[:2], 1, -1), weights, _SURROUND_END)
         potential += layer.bias - rest_in * weights.sum(1)
         times = fire(np.rint(potential.astype(np.float32) * layer.scale) + rest_out, _SURROUND_END)
-    return times
+        yield times
+
+
+def surround_spikes(image: np.ndarray, level: float, span: float, layers: Sequence[Layer]) -> tuple[int, int]:
+    """How many neurons the surround has for this image, and how many of them fire."""
+    features, _ = cells.features_of(_pools(*_centre(image, level, span, stride(layers))))
+    fired = np.concatenate([times.ravel() < _SURROUND_END for times in _surround(features, layers)])
+    return fired.size, int(fired.sum())
 
 
 class Output(NamedTuple):
@@ -143,7 +151,7 @@ class Output(NamedTuple):
 def simulate(image: np.ndarray, level: float, span: float, layers: Sequence[Layer]) -> Output:
     raw, fine, soft = _centre(image, level, span, stride(layers))
     features, bounds = cells.features_of(_pools(raw, fine, soft))
-    ticks = _SURROUND_END - _surround(_SURROUND_END - features.astype(np.float64), layers)
+    ticks = _SURROUND_END - list(_surround(features, layers))[-1]
     by_cell = (
         ticks.reshape(*ticks.shape[:2], 2, 2, -1).swapaxes(1, 2).reshape(len(bounds), bounds.shape[2], -1)
     )

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from firstspike.api import ModelLike, analyze, resolve, segment
 from firstspike.models.paper import Paper
+from firstspike.pixels import value_range
 from firstspike.reports.pages import Study
 from firstspike.studies.baselines import otsu, pcnn, sauvola
 from firstspike.studies.subject import Subject, grey_levels
@@ -41,10 +42,16 @@ class Comparison(Study):
     template = "compare.html"
 
 
+def _as_ink(plane: np.ndarray) -> np.ndarray:
+    """The negative, over the picture's own range, because Sauvola's method needs strong contrast."""
+    low, high, _ = value_range(plane)
+    return 1 - grey_levels(plane, (low, max(high, np.nextafter(low, np.inf)))) / 255
+
+
 def methods(bright: bool, models: Mapping[str, ModelLike] = OURS) -> dict[str, Method]:
     """Sauvola's method only knows dark ink, so it is told the polarity."""
     ours = {name: partial(segment, model=resolve(model), workers=1) for name, model in models.items()}
-    local: Method = (lambda plane: ~sauvola(1 - grey_levels(plane) / 255)) if bright else sauvola
+    local: Method = (lambda plane: ~sauvola(_as_ink(plane))) if bright else sauvola
     return {**ours, "Otsu": otsu, "Sauvola": local, "PCNN": pcnn}
 
 

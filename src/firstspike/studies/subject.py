@@ -38,10 +38,10 @@ class Subject:
             raise InputError(
                 f"the image has {plane.size:,} pixels, and a study takes {MOST_PIXELS:,}. Crop it first"
             )
-        if known is not None and (known.dtype != bool or known.shape != plane.shape):
-            raise InputError(
-                f"the truth must be bool and of shape {plane.shape}, not {known.dtype} and {known.shape}"
-            )
+        if known is not None and known.dtype != bool:
+            raise InputError(f"the truth must be bool, with True for foreground, not {known.dtype}")
+        if known is not None and known.shape != plane.shape:
+            raise InputError(f"the truth's size, {known.shape}, is not that of the image, {plane.shape}")
         return cls(plane, known)
 
     @property

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from firstspike.api import Model, ModelLike, analyze, calibrate, resolve, segment, spike_times
 from firstspike.errors import InputError
 from firstspike.models.paper import Paper
+from firstspike.models.settings import one_of
 from firstspike.reports.pages import Study
 from firstspike.studies.subject import Subject
 
@@ -46,6 +47,8 @@ class Sweep(Study):
     template = "sweep.html"
 
     def curve(self, parameter: str, score: str = "entropy") -> list[float]:
+        one_of("parameter", parameter, self.trials)
+        one_of("score", score, next(trial.scores for trial in self.trials[parameter] if trial.scores))
         return [trial.scores.get(score, math.nan) for trial in self.trials[parameter]]
 
     def slider(self) -> Slider:

@@ -1,21 +1,20 @@
 """A user's images and masks, checked before any training starts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image
 
-from firstspike.batch.masks import pair_up, rarer_is_white, white_in
-from firstspike.batch.plan import find_inputs
+from firstspike.batch.masks import find_pairs, is_black_or_white, opaque_in, rarer_is_white, white_in
 from firstspike.batch.running import failure
 from firstspike.errors import InputError
-from firstspike.files.kinds import signature
 from firstspike.files.reading import read_planes
+from firstspike.pixels import full_scale
 
 LEAST_IMAGES = 3  # two to learn from, and one to be judged by
 MOST_PIXELS = 1_000_000_000  # in all; they are held in memory, at about 10 bytes each
-_MID_GREY = range(64, 193)
+_MID_GREY = 0.08  # of white, each way from half; pure red and pure green lie outside it
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,27 +33,29 @@ class Labelled:
         return bool(self.plane[self.truth].mean(dtype=float) > self.plane[ground].mean(dtype=float))
 
 
-def _opaque(path: Path, shape: tuple[int, ...]) -> np.ndarray:
-    if signature(path) == "raster":
-        with Image.open(path) as image:
-            if image.has_transparency_data and image.size[::-1] == shape:
-                return np.asarray(image.convert("RGBA").getchannel("A")) > 127
-    return np.ones(shape, bool)
-
-
 def _labels(path: Path, mask: np.ndarray, unlabelled: float | None) -> tuple[np.ndarray, np.ndarray]:
-    """Where a mask is white, and where it says anything: not where it is mid-grey or transparent."""
-    known = _opaque(path, mask.shape)
-    if unlabelled is None and mask.dtype == np.uint8:
-        between = [value for value in np.unique(mask[known]).tolist() if value not in (0, 255)]
-        unlabelled = between[0] if len(between) == 1 and between[0] in _MID_GREY else None
-    known &= mask != unlabelled
-    white = np.zeros(mask.shape, bool)
-    if known.all():
-        white = white_in(mask)
-    elif known.any():
-        white[known] = white_in(mask[known][None])[0]
-    return white, known
+    """A mask's classes, of which the lowest is black, and where it says anything."""
+    known = opaque_in(path, mask.shape)
+    if unlabelled is not None:
+        return mask, known & (mask != unlabelled)
+    white = full_scale(mask)[1]
+    grey = (np.abs(mask / white - 0.5) < _MID_GREY).view(np.uint8)
+    # Only broad grey is meant. The soft edge of a stroke passes through grey too.
+    grey = cv2.dilate(cv2.erode(grey, np.ones((3, 3), np.uint8)), np.ones((3, 3), np.uint8)) > 0
+    if grey.any() and (grey.all() or is_black_or_white(mask[~grey], white)):
+        known &= ~grey
+    return white_in(mask) if known.all() else mask > white / 2, known
+
+
+def _looks_inverted(labelled: list[Labelled]) -> bool:
+    """Whether what is unlabelled, and so mostly background, looks like the supposed foreground."""
+    votes = []
+    for one in labelled:
+        rest = one.plane[~one.known & np.isfinite(one.plane)]
+        if one.bright is not None and rest.size > one.known.sum():
+            ink, ground = (np.median(one.plane[part]) for part in (one.truth, one.known & ~one.truth))
+            votes.append(abs(np.median(rest) - ink) < abs(np.median(rest) - ground))
+    return sum(votes) > len(labelled) / 2
 
 
 def _read_pair(image: Path, mask: Path, channel: str | None, unlabelled: float | None) -> list[Labelled]:
@@ -76,15 +77,7 @@ def read_labelled(
     images: Path, masks: Path, white: bool | None, channel: str | None = None, unlabelled: float | None = None
 ) -> tuple[list[Labelled], bool]:
     """The planes that have labels, and whether white is foreground. All faults are named at once."""
-    ones, truths = find_inputs([images], []), find_inputs([masks])
-    # Masks often lie in a folder inside that of the images.
-    sources = [source for source in ones.sources if not truths.holds(source.path)]
-    pairs, problems = (
-        pair_up(sources, truths.sources)
-        if masks.is_dir()
-        else (list(zip(sources, truths.sources, strict=False)), {})
-    )
-    problems |= {path: failure(path, error).error for path, error in ones.unreadable + truths.unreadable}
+    pairs, problems = find_pairs(images, masks)
     found: list[Labelled] = []
     for image, mask in pairs:
         try:
@@ -98,13 +91,18 @@ def read_labelled(
     if problems:
         raise InputError("; ".join(f"{path}: {problem}" for path, problem in problems.items()))
     found = [one for one in found if one.known.any()]
+    black = min((one.truth[one.known].min() for one in found), default=0)  # one value for all the masks
+    found = [replace(one, truth=one.truth > black) for one in found]
     whites = sum(int((one.truth & one.known).sum()) for one in found)
     pixels = sum(int(one.known.sum()) for one in found)
     if whites in (0, pixels):
         raise InputError(f"the masks in {masks} are empty: they must mark both foreground and background")
     if len(found) < LEAST_IMAGES:
         raise InputError(f"training needs at least {LEAST_IMAGES} labelled images, and found {len(found)}")
-    white = rarer_is_white(whites, pixels, masks, "--mask-foreground") if white is None else white
-    return [
-        Labelled(one.name, one.plane, (one.truth == white) & one.known, one.known) for one in found
-    ], white
+    is_white = rarer_is_white(whites, pixels, masks, "--mask-foreground") if white is None else white
+    found = [replace(one, truth=(one.truth == is_white) & one.known) for one in found]
+    if white is None and _looks_inverted(found):
+        raise InputError(
+            f"the rarer colour in {masks} seems to mark background. Add --mask-foreground black or white"
+        )
+    return found, is_white

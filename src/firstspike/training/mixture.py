@@ -14,6 +14,7 @@ from firstspike.training.samples import Sample, draw_sample
 from firstspike.training.scenes import fields, pages
 from firstspike.training.scenes.canvas import Scene, scene, spread
 
+_FONTLESS = (pages.photograph, pages.figure, fields.field, fields.heap, fields.giant, fields.dots)
 _POOL = 100  # synthetic scenes in memory
 _USES = 8  # crops per scene; making one costs more than learning from a crop
 # (side, crops) of about the same area. Large crops hold neurons that are far from any edge.
@@ -47,9 +48,9 @@ class Mixture:
         makers: dict[str, Callable[[np.random.Generator], Scene]] = {
             **{
                 make.__name__: partial(make, fonts=self.fonts)
-                for make in (pages.page, pages.chart, pages.plan)
+                for make in (pages.page, pages.chart, pages.plan, pages.leaf)
             },
-            **{make.__name__: make for make in (pages.photograph, fields.field, fields.heap, fields.giant)},
+            **{make.__name__: make for make in _FONTLESS},
         }
         return makers[self._draw(self.recipe.scenes)](self.rng)
 

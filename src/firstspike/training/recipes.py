@@ -1,7 +1,7 @@
 """What differs between the shipped weights: the wiring, the length of training, and what they are shown."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class Recipe:
     steps: int
     groups: Mapping[str, float]  # shares of the crops
     scenes: Mapping[str, float]  # shares of the synthetic ones
+    rate: float = 0.005  # at its peak; the best of those tried from 0.005 to 0.02
 
 
 GENERAL = Recipe(
@@ -34,4 +35,36 @@ DOCUMENT = Recipe(
     {"pages": 0.47, "hard-pages": 0.21, "synthetic": 0.32},
     {"page": 0.68, "chart": 0.08, "plan": 0.09, "photograph": 0.03, "field": 0.04, "giant": 0.08},
 )
-RECIPES = {"general": GENERAL, "document": DOCUMENT}
+# Pictures that look much like others with the opposite truth come last, once the rest is learnt.
+_FINISH = replace(
+    GENERAL,
+    steps=5000,
+    scenes={
+        "page": 0.31,
+        "leaf": 0.07,
+        "chart": 0.07,
+        "plan": 0.05,
+        "photograph": 0.04,
+        "figure": 0.08,
+        "field": 0.23,
+        "heap": 0.07,
+        "giant": 0.05,
+        "dots": 0.03,
+    },
+    rate=0.001,
+)
+_DOCUMENT_FINISH = replace(
+    DOCUMENT,
+    steps=3500,
+    scenes={
+        "page": 0.59,
+        "leaf": 0.12,
+        "chart": 0.08,
+        "plan": 0.08,
+        "figure": 0.05,
+        "field": 0.02,
+        "giant": 0.06,
+    },
+    rate=0.001,
+)
+STAGES = {"general": (GENERAL, _FINISH), "document": (DOCUMENT, _DOCUMENT_FINISH)}

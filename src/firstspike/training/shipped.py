@@ -15,9 +15,8 @@ from firstspike.training.descent import Descent
 from firstspike.training.mixture import Mixture, font_families
 from firstspike.training.network import Surround, to_spiking
 from firstspike.training.polarity import examples, fit_votes
-from firstspike.training.recipes import RECIPES
+from firstspike.training.recipes import STAGES
 
-_PEAK_RATE = 0.005  # the best of those tried from 0.003 to 0.02
 _WARM_UP = 100  # steps
 _ROUND = 1000  # steps between checkpoints; each round has its own seed, so a resumed run is repeatable
 _WINDOW_BATCHES = 40  # batches whose activations set the neurons' windows
@@ -27,7 +26,7 @@ def descend(descent: Descent, mixture: Mixture, first: int, last: int, steps: in
     """Take steps `first` to `last` of `steps`, with a rate that falls in a line to zero."""
     for step in range(first, last):
         yield descent.step(
-            mixture.batch(), _PEAK_RATE * min((step + 1) / _WARM_UP, 1.15 * (1 - step / steps), 1)
+            mixture.batch(), mixture.recipe.rate * min((step + 1) / _WARM_UP, 1.15 * (1 - step / steps), 1)
         )
 
 
@@ -43,35 +42,42 @@ def main(
     fonts: Annotated[Path, typer.Option(help="A folder that is searched for fonts.")] = Path(
         "/usr/share/fonts"
     ),
-    steps: Annotated[int | None, typer.Option(help="[default: the recipe's]")] = None,
+    steps: Annotated[int | None, typer.Option(help="Per stage.  [default: the recipe's]")] = None,
     pictures: Annotated[int, typer.Option(help="Pictures on which the polarity vote is fitted.")] = 12_000,
     seed: int = 0,
     version: int = 1,
     leave_out: Annotated[list[str] | None, typer.Option(help="A set not to train on.")] = None,
 ) -> None:
     """Train on one core. A checkpoint is kept beside the output, and the same command resumes from it."""
-    recipe = RECIPES[name]
-    steps = steps or recipe.steps
+    stages = STAGES[name]
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(seed)
     labelled = [pair for pair in pairs(data / "data", test=False) if pair.collection not in (leave_out or [])]
     families = font_families(fonts)
     print(f"{len(labelled)} labelled images, {len(families)} font families", flush=True)
-    mixture, descent, done = Mixture(labelled, families, seed, recipe), Descent(Surround(recipe.plan)), 0
+    mixture, descent, done = (
+        Mixture(labelled, families, seed, stages[0]),
+        Descent(Surround(stages[0].plan)),
+        0,
+    )
     checkpoint = output.with_suffix(".checkpoint")
     if checkpoint.exists():
         saved = torch.load(checkpoint)
         descent.restore(saved)
         done = saved["done"]
-    for first in range(done, steps, _ROUND):
-        last = min(first + _ROUND, steps)
-        mixture.restart([seed, first])
-        loss = np.mean(list(descend(descent, mixture, first, last, steps)))
-        torch.save(descent.state() | {"done": last}, checkpoint.with_suffix(".part"))
-        checkpoint.with_suffix(".part").replace(checkpoint)
-        print(f"step {last} of {steps}: loss {loss:.4f}", flush=True)
-    mixture.restart([seed, steps])
+    before = 0
+    for stage in stages:
+        mixture.recipe, length = stage, steps or stage.steps
+        for first in range(max(done - before, 0), length, _ROUND):
+            last = min(first + _ROUND, length)
+            mixture.restart([seed, before + first])
+            loss = np.mean(list(descend(descent, mixture, first, last, length)))
+            torch.save(descent.state() | {"done": before + last}, checkpoint.with_suffix(".part"))
+            checkpoint.with_suffix(".part").replace(checkpoint)
+            print(f"step {before + last}: loss {loss:.4f}", flush=True)
+        before += length
+    mixture.restart([seed, before])
     output.write_bytes(export(descent.network, mixture, f"{name}-{version}", pictures).to_bytes())
 
 

@@ -116,3 +116,15 @@ def field(rng: Generator) -> Scene:
     grey += np.sqrt(grey.clip(1)) * spread(rng, 0.03, 0.6) * waves(rng, rng.choice([1, 1, 1.6]))
     bright = bool(rng.random() < 0.75)
     return scene(grey if bright else 255 - grey, truth, None, bright)
+
+
+def dots(rng: Generator) -> Scene:
+    """A few sharp dots, just wider than a clump of hot pixels."""
+    coverage = np.zeros((SIZE, SIZE), np.uint8)
+    radius, style = spread(rng, 1.6, 3.5), cv2.LINE_AA if rng.random() < 0.5 else cv2.LINE_8
+    for place in rng.uniform(0, 16 * SIZE, (int(spread(rng, 4, 80)), 2)).astype(int).tolist():
+        cv2.circle(coverage, place, int(16 * radius * rng.uniform(1, 1.3)), 255, -1, style, 4)
+    light = blur(coverage.astype(np.float32), spread(rng, 0.2, 1)) * spread(rng, 0.3, 0.8)
+    return scene(
+        spread(rng, 8, 60) + light + spread(rng, 0.5, 4) * waves(rng, 1), coverage > 127, None, bright=True
+    )

@@ -198,6 +198,19 @@ def plan(rng: Generator, fonts: Families) -> Scene:
     return replace(scene(grey, truth, np.ones((SIZE, SIZE), bool), bright=False), paper=True)
 
 
+def leaf(rng: Generator, fonts: Families) -> Scene:
+    """Thin paper: sharp print, and the same print from the back, strong but blurred."""
+    front = marks.type_set(rng, fonts)
+    width = _inked(front).sum() / max(_edge_pixels(_inked(front)), 1)
+    back = blur(
+        np.roll(front[:, ::-1], rng.integers(SIZE, size=2), (0, 1)), max(1.2, width * rng.uniform(0.18, 0.5))
+    )
+    density = rng.uniform(0.6, 0.9)
+    image = _paper(rng) * (1 - density * front) * (1 - density * rng.uniform(0.3, 0.75) * back)
+    grey = blur(image, spread(rng, 0.3, 0.8)) * rng.uniform(170, 255)
+    return replace(scene(grey, _inked(front), np.ones((SIZE, SIZE), bool), bright=False), paper=True)
+
+
 def _edge_pixels(truth: np.ndarray) -> int:
     return int((truth[1:] != truth[:-1]).sum() + (truth[:, 1:] != truth[:, :-1]).sum()) // 2
 
@@ -219,3 +232,26 @@ def photograph(rng: Generator) -> Scene:
     )
     bright = bool(rng.random() < 0.5)
     return scene(image * 250, (tone > 0.33) == bright, (tone < 0.3) | (tone > 0.5), bright)
+
+
+def figure(rng: Generator) -> Scene:
+    """A dark coat, or a black solid with creases, before a bright ground. Its folds are no strokes."""
+    shape = np.maximum.reduce(
+        [
+            filled(rng.uniform(0.1, 0.9, 2) * SIZE + outline(rng, spread(rng, 70, 260), 0.45, 60))
+            for _ in range(rng.integers(1, 4))
+        ]
+    )
+    folds = waves(rng, spread(rng, 25, 110), stretch=spread(rng, 0.4, 3))
+    creases = np.exp(-np.square(folds / spread(rng, 0.04, 0.3))) * step(waves(rng, 50), 0.6)
+    cloth = (
+        rng.uniform(0.08, 0.2)
+        * (1 - rng.uniform(0.3, 0.9) * creases)
+        * np.exp(rng.uniform(0.05, 0.4) * clouds(rng, spread(rng, 20, 120)))
+    )
+    if rng.random() < 0.6:
+        cloth *= 1 - rng.uniform(0.3, 0.8) * marks.drawing(rng, heaviest=4)
+    meadow = step(ramp(rng) - rng.uniform(0.2, 1), 0.01)
+    ground = 0.9 - meadow * (rng.uniform(0, 0.3) + spread(rng, 0.01, 0.07) * waves(rng, spread(rng, 1.2, 5)))
+    image = blur(ground + shape * (cloth.clip(0, 0.33) - ground), spread(rng, 0.4, 1.3))
+    return scene(image * rng.uniform(190, 270), shape > 0.5, None, bright=False)
