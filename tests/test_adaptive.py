@@ -14,6 +14,7 @@ from pictures import DATA, case, field, grainy, page, print_on
 import firstspike as fs
 from firstspike.models import adaptive, weights
 from firstspike.neurons import adaptive_reference as reference
+from firstspike.neurons.output import SYNAPSES
 from firstspike.scores import f_measure
 
 
@@ -171,3 +172,14 @@ def test_lost_planes_and_borders_have_no_say_in_a_stack():
 def test_photon_noise_is_no_mask_under_a_calibration():
     fixed = fs.calibrate(field() - 320.0)
     assert not fs.segment(np.random.default_rng(0).random((99, 99)) < 0.03, fixed).any()
+
+
+def test_small_print_needs_the_raw_and_fine_synapses(tmp_path):
+    whole = weights.load("general")
+    kept = ~np.isin(np.arange(32) % 8, [SYNAPSES.index("raw"), SYNAPSES.index("fine")])
+    head = whole.layers[-1]
+    silenced = replace(head, weights=head.weights * kept[:, None, None, None], bias=head.bias * kept)
+    (tmp_path / "blunt").write_bytes(replace(whole, layers=(*whole.layers[:-1], silenced)).to_bytes())
+    image, truth = case("fine-print")
+    scores = [f_measure(~fs.segment(image, model), truth) for model in ("adaptive", tmp_path / "blunt")]
+    assert scores[0] > scores[1] + 10, scores
