@@ -35,9 +35,9 @@ PEAK += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 
 
 def run(*words):
-    """The best seconds of three runs into a fresh folder, and the peak memory in MiB."""
+    """The best seconds of two runs into a fresh folder, and the peak memory in MiB."""
     seconds = []
-    for _ in range(3):
+    for _ in range(2):
         shutil.rmtree("out", ignore_errors=True)
         start = time.perf_counter()
         peak = int(subprocess.check_output([sys.executable, "-S", "-c", PEAK, *words])) / 1024

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeVar
@@ -52,8 +52,13 @@ def run(function: Callable[[Task], Result], tasks: Sequence[Task], workers: int)
     """Results in order. The pool lives for one call, so none is left over to break after `fork`."""
     if workers == 1 or len(tasks) == 1:
         return [function(task) for task in tasks]
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(function, tasks))
+    pool = ThreadPoolExecutor(workers)
+    try:
+        futures = [pool.submit(function, task) for task in tasks]
+        wait(futures, return_when=FIRST_EXCEPTION)  # waking for each result would contend for the GIL
+        return [future.result() for future in futures]
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def tile_at(shape: Sequence[int], place: Sequence[int], halo: int, align: int) -> Tile:

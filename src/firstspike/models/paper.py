@@ -20,7 +20,7 @@ from firstspike.pixels import frozen, full_scale
 Result = TypeVar("Result")
 
 LARGEST_FIELD = 101  # 10,201 inputs per neuron, which take a millisecond a pixel to sort
-_TILE_PIXELS = 1 << 18  # small enough for the level 2 cache, large enough to hide Python's overhead
+_TILE_PIXELS = 1 << 19  # small enough to stay in cache, and large enough that threads seldom want the GIL
 _TILE_COLUMNS = 8192
 
 
