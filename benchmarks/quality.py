@@ -122,23 +122,25 @@ def print_scores(records):
 
 
 def print_resolutions(labelled, model):
-    """Pages are resampled, and so is their truth. A halved pixel that is exactly half ink is left out."""
+    """Pages are resampled, and so is their truth. Halving leaves many pixels that are exactly half ink."""
     rows = []
     for group in GROUPS[:2]:
         own = [{"pair": pair} for pair in labelled if pair.group == group]
 
-        def zoomed(record, zoom):
+        def zoomed(record, zoom, ties):
             image, truth = record["pair"].load()
             how = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
             image, truth = (
                 cv2.resize(x, None, fx=zoom, fy=zoom, interpolation=how)
                 for x in (image, truth * np.uint8(255))
             )
-            fair = ~np.isin(truth, (127, 128)) | (zoom > 1)
+            fair = ~np.isin(truth, (127, 128)) | ties
             return f_measure(~fs.segment(image, model) & fair, (truth > 127) & fair)
 
-        rows.append([group, *(f"{group_mean(own, partial(zoomed, zoom=zoom)):.1f}" for zoom in (0.5, 1, 3))])
-    table(["Group, clean", "Half the resolution", "As scanned", "Three times"], rows)
+        ways = (0.5, True), (0.5, False), (1, True), (3, True)
+        means = (group_mean(own, partial(zoomed, zoom=zoom, ties=ties)) for zoom, ties in ways)
+        rows.append([group, *(f"{mean:.1f}" for mean in means)])
+    table(["Group, clean", "Half, ties as ink", "Half, ties left out", "As scanned", "Three times"], rows)
 
 
 def contact_sheet(records, path):
