@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from pictures import CASES, case, discs, grainy, load, print_on
+from skimage import data
 
 import firstspike as fs
 from firstspike.scores import f_measure
@@ -258,3 +259,8 @@ def test_a_dot_that_passes_for_hot_pixels_raises_a_doubt():
 def test_a_blank_page_in_a_scanner_border_is_blank():
     analysis = fs.analyze(grainy(np.pad(np.full((400, 300), 225), ((0, 40), (30, 0)), constant_values=15)))
     assert (analysis.blank, analysis.mask.all()) == (True, True)
+
+
+@pytest.mark.parametrize("side", ["auto", "dark"])
+def test_a_dark_coat_at_the_edge_of_a_photograph_stays(side):
+    assert fs.segment(data.camera(), fs.Adaptive(foreground=side))[200:400, 20:100].mean() < 0.1
