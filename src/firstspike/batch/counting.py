@@ -136,7 +136,7 @@ class Counting:
 
     def __call__(self, index: int, pace: Pace) -> Outcome:
         source = self.inputs.sources[index].path
-        recipe = self.settings.record() + json.dumps(
+        recipe = self.settings.record + json.dumps(
             [self.settings.crop, self.pixel_size, self.split, self.min_area]
         )
         current = [
@@ -169,7 +169,7 @@ class Counting:
                 for one in map(self._scaled, document.pictures)
             )
             if "labels" in files:
-                write_series(files["labels"], series, "ome", self.settings.record(), np.uint32)
+                write_series(files["labels"], series, "ome", self.settings.record, np.uint32)
             else:
                 sum(1 for _, planes in series for _ in planes)
             if not rows:

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,7 @@ class Settings:
     crop: tuple[int, int, int, int] = (0, 0, 0, 0)  # pixels left out at the top, right, bottom and left
     most_pixels: int = MOST_PIXELS
 
+    @cached_property
     def record(self) -> str:
         """All that decides a mask, as JSON. It names weights by version and checksum, never by path."""
         model = asdict(self.model)

@@ -53,7 +53,7 @@ class Segmenting:
 
     def __call__(self, index: int, pace: Pace) -> Outcome:
         source, target = self.inputs.sources[index].path, self.targets[index]
-        recipe = self.settings.record()
+        recipe = self.settings.record
         previous = self.ledger.current(target, source, recipe, self.inputs, self.named_output)
         outcome = Outcome(source, up_to_date=previous is not None, target=target)
         if previous and not self.watch:

@@ -72,14 +72,10 @@ def count(
 
     options.need_suffix(output, "-o", ".csv")
     options.need_folder(output.parent, "-o")
-    chosen, spacing = (
-        options.choose_model(model, foreground, sensitivity, None),
-        spacing_of(_pixel_size(pixel_size)),
-    )
-    settings, summary = (
-        Settings(chosen, channel, crop=_crop(crop), most_pixels=max_pixels),
-        output.with_suffix(".summary.csv"),
-    )
+    chosen = options.choose_model(model, foreground, sensitivity, None)
+    spacing = spacing_of(_pixel_size(pixel_size))
+    settings = Settings(chosen, channel, crop=_crop(crop), most_pixels=max_pixels)
+    summary = output.with_suffix(".summary.csv")
     folders = {
         name: folder for name, folder in (("labels", labels), ("overlay", overlay)) if folder is not None
     }

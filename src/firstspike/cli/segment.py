@@ -61,10 +61,8 @@ def segment(
     from firstspike.batch.segmenting import Segmenting
 
     chosen = options.choose_model(model, foreground, sensitivity, t_threshold)
-    settings, one_file = (
-        Settings(chosen, channel, ink.value, most_pixels=max_pixels),
-        _names_a_file(output, sources),
-    )
+    settings = Settings(chosen, channel, ink.value, most_pixels=max_pixels)
+    one_file = _names_a_file(output, sources)
     folder = Path(output).parent if one_file else Path(output)
     if any(source.is_dir() and folder.exists() and source.samefile(folder) for source in sources):
         raise InputError(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -108,8 +109,10 @@ def page(
     if dpi is not None and not all(math.isfinite(dots) and dots > 0 for dots in dpi):
         dpi = None
 
+    in_colour = cache(partial(decode, True))  # each channel is asked for in turn
+
     def read(_: Index, channel: int | None) -> np.ndarray:
-        pixels = decode(channel is not None)
+        pixels = decode(False) if channel is None else in_colour()
         if pixels.ndim == 3:
             pixels = to_grey(pixels) if channel is None else pixels[..., channel]
         pixels = pixels.T if swapped else pixels

@@ -75,12 +75,14 @@ class Adaptive:
         vote, bright = None, self.foreground == "bright"
         if self.foreground == "auto":
             vote, bright = choose_side(cells, weights_file.load(self.weights).votes)
+        side = "bright" if bright else "dark"
+        if self.in_range is not None:
+            return replace(self, foreground=side), vote
         level, span = measure_levels(cells, bright, inside(bright))
         level = min(max(level, -_LARGEST), _LARGEST)
         span = min(max(span, math.ulp(level)), _LARGEST)
         measured = (level, level + span) if bright else (level - span, level)
-        side = "bright" if bright else "dark"
-        return replace(self, foreground=side, in_range=self.in_range or measured), vote
+        return replace(self, foreground=side, in_range=measured), vote
 
     def _coding(self) -> tuple[float, float]:
         """The background's pixel value and the signed span, once this model is calibrated."""
