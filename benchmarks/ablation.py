@@ -14,7 +14,7 @@ from firstspike.scores import f_measure
 from firstspike.training.collections import GROUPS, pairs
 from firstspike.training.descent import Descent
 from firstspike.training.mixture import Mixture, font_families
-from firstspike.training.network import OutputNeurons, Surround, stimulus
+from firstspike.training.network import new_surround
 from firstspike.training.recipes import GENERAL
 from firstspike.training.samples import prepare
 from firstspike.training.shipped import descend
@@ -28,41 +28,34 @@ PARTS = {
 }
 
 
-class Lesioned(Surround):
-    def __init__(self, plan=GENERAL.plan, synapses=(), features=()):
-        super().__init__(plan)
-        self.kept_synapses = torch.tensor([name not in synapses for name in SYNAPSES])[:, None]
-        self.kept_features = torch.tensor([index not in features for index in range(16)] * 4)[:, None, None]
-
-    def forward(self, x):
-        return super().forward(x * self.kept_features) * self.kept_synapses
+def lesioned(plan=GENERAL.plan, synapses=(), features=()):
+    network = new_surround(plan)
+    kept_features = torch.tensor([index not in features for index in range(16)] * 4)[:, None, None]
+    kept_synapses = torch.tensor([name not in synapses for name in (*SYNAPSES, "spare")] * 4)[:, None, None]
+    network.register_forward_pre_hook(lambda _, inputs: inputs[0] * kept_features)
+    network.register_forward_hook(lambda _, __, gains: gains * kept_synapses)
+    return network
 
 
 @torch.no_grad()
-def found(network, image, bright):
+def found(descent, image, bright):
     level, span = measure_levels(survey(image, float(image.min()), float(image.max())), bright)
     padded = np.pad(image, [(0, -length % 64) for length in image.shape], "symmetric")
     nothing = np.zeros(padded.shape, bool)
     samples = [prepare(padded, nothing, nothing, level, span if bright else -span)]
-    return (
-        OutputNeurons.apply(network(stimulus(samples)), samples)[
-            0, : image.shape[0], : image.shape[1]
-        ].numpy()
-        > 0
-    )
+    return descent.leads(samples)[0, : image.shape[0], : image.shape[1]].numpy() > 0
 
 
 def row(options, **lesion):
     torch.manual_seed(0)
     mixture = Mixture(pairs(options.data / "data", test=False), font_families(options.fonts), 0)
-    descent = Descent(Lesioned(**lesion))
+    descent = Descent(lesioned(**lesion))
     list(descend(descent, mixture, 0, options.steps, options.steps))
     records = []
     for seed, pair in enumerate(pairs(options.data / "data", test=True)):
         image, truth = pair.load()
         scores = [
-            f_measure(found(descent.network, x, pair.bright), truth)
-            for x in (image, add_noise(image, truth, seed))
+            f_measure(found(descent, x, pair.bright), truth) for x in (image, add_noise(image, truth, seed))
         ]
         records.append({"pair": pair, "f": scores})
     groups = ([record for record in records if record["pair"].group == group] for group in GROUPS)

@@ -5,15 +5,21 @@ from common import a4_pages, parser, table
 
 import firstspike as fs
 from firstspike.models.weights import SHIPPED, load
-from firstspike.neurons.adaptive_reference import surround_spikes
+from firstspike.neurons.adaptive_reference import learned_spikes
 
 if __name__ == "__main__":
     page = a4_pages(parser(__doc__).parse_args().data)["clean"]
     crops, rows = [page[top : top + 256, 256:512] for top in range(100, 3200, 880)], []
     for name in SHIPPED:
-        coding, layers = fs.calibrate(page, fs.Adaptive(name))._coding(), load(name).layers
-        neurons, spikes = np.mean([surround_spikes(crop, *coding, layers) for crop in crops], 0) / 256**2
+        coding, weights = fs.calibrate(page, fs.Adaptive(name))._coding(), load(name)
+        parts = weights.layers, weights.referee_layers
+        neurons, spikes = np.mean([learned_spikes(crop, *coding, *parts) for crop in crops], 0) / 256**2
         rows.append(
-            [name, f"{sum(layer.weights.size for layer in layers):,}", f"{neurons:.1f}", f"{spikes:.1f}"]
+            [
+                name,
+                f"{sum(layer.weights.size for part in parts for layer in part):,}",
+                f"{neurons:.1f}",
+                f"{spikes:.1f}",
+            ]
         )
-    table(["Weights", "Learned weights", "Surround neurons per pixel", "Spikes per pixel"], rows)
+    table(["Weights", "Learned weights", "Learned neurons per pixel", "Spikes per pixel"], rows)

@@ -16,6 +16,7 @@ from firstspike.models import adaptive, weights
 from firstspike.neurons import adaptive_reference as reference
 from firstspike.neurons.output import SYNAPSES
 from firstspike.scores import f_measure
+from firstspike.training.collections import pairs
 
 
 def test_a_ramp_neuron_computes_a_rectified_weighted_sum():
@@ -34,22 +35,26 @@ def test_spike_by_spike_gives_the_same_mask(name, shipped):
     analysis = fs.analyze(crop, fs.Adaptive(shipped))
     low, high = analysis.model.in_range
     level, span = (low, high - low) if analysis.foreground == "bright" else (high, low - high)
-    leads = reference.simulate(crop, level, span, weights.load(shipped).layers).leads()
-    decided = np.abs(leads) > 1e-3  # float32 rounding
-    assert decided.mean() > 0.999
+    learned = weights.load(shipped)
+    output = reference.simulate(crop, level, span, learned.layers)
+    leads = reference.refereed(crop, level, span, output, learned.referee_layers).leads()
+    # Float32 rounding may move one of the referee's input spikes by a tick, and so its own.
+    decided = np.abs(leads) > (0.1 if learned.referee_layers else 1e-3)
+    assert decided.mean() > (0.99 if learned.referee_layers else 0.999)
     assert analysis.objects.mean() > 0.05
     assert np.array_equal(analysis.objects[decided], leads[decided] > 0)
 
 
-def test_tiles_and_threads_never_change_the_result(monkeypatch):
+@pytest.mark.parametrize("model", ["adaptive", "document"])
+def test_tiles_and_threads_never_change_the_result(monkeypatch, model):
     image = np.block(
         [[case("noisy-page")[0], case("black-block")[0]], [case("gutter")[0], case("banner")[0]]]
     )[:-3, :-9]
-    mask, times = fs.segment(image, workers=1), fs.spike_times(image, workers=1)
+    mask, times = fs.segment(image, model, workers=1), fs.spike_times(image, model, workers=1)
     monkeypatch.setattr(adaptive, "_TILE_COLUMNS", 320)
     monkeypatch.setattr(adaptive, "_TILE_PIXELS", 320 * 256)
-    assert np.array_equal(fs.segment(image, workers=3), mask)
-    assert np.array_equal(fs.spike_times(image, workers=3), times)
+    assert np.array_equal(fs.segment(image, model, workers=3), mask)
+    assert np.array_equal(fs.spike_times(image, model, workers=3), times)
 
 
 def test_foreground_fires_first():
@@ -59,10 +64,17 @@ def test_foreground_fires_first():
     assert np.quantile(times[ink], 0.9) < np.quantile(times[~ink], 0.1) <= adaptive.WINDOW_MS
 
 
-@given(st.sampled_from(["show-through", "discs", "blank-page"]), st.floats(-1, 1), st.floats(-1, 1))
-def test_more_sensitivity_never_removes_foreground(name, one, other):
+@given(
+    st.sampled_from(["show-through", "discs", "blank-page"]),
+    st.sampled_from(list(weights.SHIPPED)),
+    st.floats(-1, 1),
+    st.floats(-1, 1),
+)
+def test_more_sensitivity_never_removes_foreground(name, shipped, one, other):
     image = case(name)[0][:200, :300]
-    less, more = (fs.analyze(image, fs.Adaptive(sensitivity=value)).objects for value in sorted([one, other]))
+    less, more = (
+        fs.analyze(image, fs.Adaptive(shipped, sensitivity=value)).objects for value in sorted([one, other])
+    )
     assert not (less & ~more).any()
 
 
@@ -131,30 +143,32 @@ def test_bad_settings_are_named(settings, cause):
 def test_the_shipped_weights_are_small_and_versioned():
     assert weights.SHIPPED["general"].stat().st_size <= 300_000
     assert weights.SHIPPED["document"].stat().st_size <= 2_000_000
-    assert fs.analyze(page()[0], "document").weights_version == "document-1"
+    assert fs.analyze(page()[0], "document").weights_version == "document-2"
     assert fs.analyze(page()[0]).weights_version == "general-1"
     assert fs.analyze(page()[0], "paper").weights_version is None
 
 
-def test_a_format_1_file_keeps_its_meaning():
-    """Neither file may ever be regenerated: they stand for what users have stored."""
-    stored = np.load(DATA / "format-1" / "expected.npz")
-    model = fs.Adaptive(DATA / "format-1" / "weights.safetensors", in_range=tuple(stored["in_range"]))
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
+def test_a_stored_file_keeps_its_meaning(name):
+    """These files may never be regenerated: they stand for what users have stored."""
+    stored = np.load(DATA / name / "expected.npz")
+    model = fs.Adaptive(DATA / name / "weights.safetensors", in_range=tuple(stored["in_range"]))
     assert model.foreground == "dark"
     assert np.mean(fs.segment(stored["image"], model) != stored["mask"]) < 1e-4
-    assert fs.analyze(stored["image"], str(model.weights)).weights_version == "format-1"
+    assert fs.analyze(stored["image"], str(model.weights)).weights_version == name
 
 
 def test_damaged_and_newer_weights_are_refused(tmp_path):
     good, path = weights.load("general"), tmp_path / "mine.safetensors"
     whole = good.to_bytes()
-    newer = safetensors.numpy.save({}, {"firstspike": json.dumps({"format": 2})})
+    newer = safetensors.numpy.save({}, {"firstspike": json.dumps({"format": 3})})
     for content, cause in [
         (whole[:-100], "damaged"),
         (whole[:-1] + bytes([whole[-1] ^ 1]), "checksum"),
         (pickle.dumps(good.votes), "not a firstspike weights file"),
         (replace(good, layers=good.layers[1:]).to_bytes(), "do not fit"),
-        (newer, "format 2.*upgrade"),
+        (replace(good, referee_layers=good.layers[:1]).to_bytes(), "do not fit"),
+        (newer, "format 3.*upgrade"),
     ]:
         path.unlink(missing_ok=True)
         path = path.with_stem(path.stem + "x")
@@ -183,3 +197,13 @@ def test_small_print_needs_the_raw_and_fine_synapses(tmp_path):
     image, truth = case("fine-print")
     scores = [f_measure(~fs.segment(image, model), truth) for model in ("adaptive", tmp_path / "blunt")]
     assert scores[0] > scores[1] + 10, scores
+
+
+def test_the_referee_sharpens_the_edges_of_pages_it_never_saw(public, tmp_path):
+    (tmp_path / "alone").write_bytes(replace(weights.load("document"), referee_layers=()).to_bytes())
+    pages = [pair.load() for pair in pairs(public / "data", test=True) if pair.collection == "dibco2014"][:3]
+    refereed, alone = (
+        np.mean([f_measure(~fs.segment(image, model), truth) for image, truth in pages])
+        for model in ("document", tmp_path / "alone")
+    )
+    assert refereed > alone + 0.5

@@ -25,7 +25,7 @@ from firstspike.training.samples import draw_sample, prepare
 
 torch = pytest.importorskip("torch")
 from firstspike.training import network  # noqa: E402
-from firstspike.training.descent import Descent  # noqa: E402
+from firstspike.training.descent import Descent, loss_of  # noqa: E402
 
 
 def crops(count, seed=0):
@@ -52,14 +52,12 @@ def test_descent_learns_and_rounding_keeps_the_mask():
     image, ink = page((128, 192))
     samples = [prepare(image, ink, np.ones_like(ink), 220.0, -170.0)]
     torch.manual_seed(0)
-    descent = Descent(network.Surround(GENERAL.plan))
-    losses = [descent.step(samples, 0.005) for _ in range(40)]
+    descent = Descent(network.new_surround(GENERAL.plan))
+    losses = [descent.down(loss_of(descent.leads(samples), samples), 0.005) for _ in range(40)]
     assert losses[-1] < losses[0] / 3
-    exact = (
-        network.OutputNeurons.apply(descent.network(network.stimulus(samples)), samples)[0].detach().numpy()
-        > 0
-    )
-    spiking = weights.Weights(network.to_spiking(descent.network, [samples]), np.zeros(1), "test")
+    exact = descent.leads(samples)[0].detach().numpy() > 0
+    layers = network.to_spiking(descent.network, [network.stimulus(samples)])
+    spiking = weights.Weights(layers, np.zeros(1), "test")
     (strip,) = respond(image, 220.0, -170.0, spiking.surround, 64).strips(slice(0, 128), 0.0)
     assert np.mean((strip.lead() > 0) != exact) < 0.002
 
@@ -70,7 +68,7 @@ def test_the_command_is_seeded(tmp_path):
         sys.executable,
         "-m",
         "firstspike.training.shipped",
-        "general",
+        "document",
         "--steps",
         "3",
         "--pictures",

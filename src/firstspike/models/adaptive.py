@@ -108,13 +108,13 @@ class Adaptive:
 
     def _fire(self, plane: Surveyed, workers: int, out: np.ndarray, sure: np.ndarray | None) -> Tally:
         bright = self.foreground == "bright"
-        border = plane.border(bright)
+        border, referee = plane.border(bright), weights_file.load(self.weights).referee
 
         def write(response: Response, tile: tiling.Tile) -> np.ndarray:
             tally, (rows, columns) = np.zeros(len(Tally._fields), np.int64), tile.core
-            for strip in response.strips(tile.inner[0], self.sensitivity * FULL_SENSITIVITY):
-                lead = np.ascontiguousarray(strip.lead()[:, tile.inner[1]])
-                place = slice(rows.start + strip.top, rows.start + strip.top + len(lead)), columns
+            for top, whole in response.leads(tile.inner[0], self.sensitivity * FULL_SENSITIVITY, referee):
+                lead = np.ascontiguousarray(whole[:, tile.inner[1]])
+                place = slice(rows.start + top, rows.start + top + len(lead)), columns
                 if border is not None or plane.lost is not None:
                     lead[_outside(border, plane.lost, place)] = -np.inf
                 if sure is not None:

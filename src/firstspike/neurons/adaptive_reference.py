@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from firstspike.neurons import cells, output
+from firstspike.neurons import cells, output, referee
 from firstspike.neurons.cells import CELL, REST_TICK
 from firstspike.neurons.centre import BACKGROUND_TICK, LAST_TICK, MARGIN, SPAN_TICKS
 from firstspike.neurons.wiring import Layer, stride
@@ -108,7 +108,7 @@ def _pools(raw: np.ndarray, fine: np.ndarray, soft: np.ndarray) -> np.ndarray:
     )
 
 
-def _surround(features: np.ndarray, layers: Sequence[Layer]) -> Iterator[np.ndarray]:
+def _learned(features: np.ndarray, layers: Sequence[Layer]) -> Iterator[np.ndarray]:
     """The spike times of each layer in turn."""
     times, waiting = _SURROUND_END - features.astype(np.float64), []
     for layer in layers:
@@ -129,13 +129,6 @@ def _surround(features: np.ndarray, layers: Sequence[Layer]) -> Iterator[np.ndar
         yield times
 
 
-def surround_spikes(image: np.ndarray, level: float, span: float, layers: Sequence[Layer]) -> tuple[int, int]:
-    """How many neurons the surround has for this image, and how many of them fire."""
-    features, _ = cells.features_of(_pools(*_centre(image, level, span, stride(layers))))
-    fired = np.concatenate([times.ravel() < _SURROUND_END for times in _surround(features, layers)])
-    return fired.size, int(fired.sum())
-
-
 class Output(NamedTuple):
     """What reaches each output neuron: a spike per entry of SOURCES, and the bias that is its deadline."""
 
@@ -148,10 +141,31 @@ class Output(NamedTuple):
         return np.asarray(integrate(self.times, self.weights, LAST_TICK) + self.bias)
 
 
+def close_calls(
+    image: np.ndarray, level: float, span: float, lead: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The flat places of the neurons that wake the referee, and its input spikes there."""
+    raw = LAST_TICK - _centre(image, level, span, 1)[0]
+    spikes = _SURROUND_END - fire(lead * referee.LEAD_TICKS + REST_TICK, _SURROUND_END)
+    around = (np.pad(ticks.astype(np.uint16), MARGIN, "symmetric") for ticks in (raw, spikes))
+    places = np.flatnonzero(np.abs(lead) < referee.CLOSE)
+    return places, referee.calls_at(next(around), next(around), places)[None]
+
+
+def refereed(image: np.ndarray, level: float, span: float, before: Output, layers: Sequence[Layer]) -> Output:
+    """The same spikes, with the deadlines of the close calls moved."""
+    places, calls = close_calls(image, level, span, before.leads())
+    bias = before.bias.copy()
+    if layers and places.size:
+        bias.flat[places] += referee.shift_of(_SURROUND_END - list(_learned(calls, layers))[-1].ravel())
+    return before._replace(bias=bias)
+
+
 def simulate(image: np.ndarray, level: float, span: float, layers: Sequence[Layer]) -> Output:
+    """All but the referee."""
     raw, fine, soft = _centre(image, level, span, stride(layers))
     features, bounds = cells.features_of(_pools(raw, fine, soft))
-    ticks = _SURROUND_END - list(_surround(features, layers))[-1]
+    ticks = _SURROUND_END - list(_learned(features, layers))[-1]
     by_cell = (
         ticks.reshape(*ticks.shape[:2], 2, 2, -1).swapaxes(1, 2).reshape(len(bounds), bounds.shape[2], -1)
     )
@@ -174,3 +188,14 @@ def simulate(image: np.ndarray, level: float, span: float, layers: Sequence[Laye
     ]
     inside = np.s_[: image.shape[0], : image.shape[1]]
     return Output(np.stack(times, -1)[inside], np.stack(weights, -1)[inside], offset[inside])
+
+
+def learned_spikes(
+    image: np.ndarray, level: float, span: float, surround: Sequence[Layer], judge: Sequence[Layer]
+) -> tuple[int, int]:
+    """How many neurons the surround and the woken referees have for this image, and how many of them fire."""
+    features, _ = cells.features_of(_pools(*_centre(image, level, span, stride(surround))))
+    _, calls = close_calls(image, level, span, simulate(image, level, span, surround).leads())
+    layers = (*_learned(features, surround), *_learned(calls, judge))
+    fired = np.concatenate([times.ravel() < _SURROUND_END for times in layers])
+    return fired.size, int(fired.sum())

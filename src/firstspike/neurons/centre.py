@@ -72,9 +72,14 @@ def empty_layers(rows: int, columns: int) -> np.ndarray:
     return np.empty((LAYERS, rows + 2 * MARGIN, columns + 2 * MARGIN), np.uint16)
 
 
+def fire_input(image: np.ndarray, top: int, level: float, span: float, raw: np.ndarray) -> None:
+    """Fill `raw` for the strip of `image` from row `top`. `span` is negative for a dark foreground."""
+    code(
+        image, top - MARGIN, -MARGIN, level, SPAN_TICKS / span, float(BACKGROUND_TICK), float(LAST_TICK), raw
+    )
+
+
 def fire_centre(image: np.ndarray, top: int, level: float, span: float, layers: np.ndarray) -> None:
-    """Fill `layers` for the strip of `image` from row `top`. `span` is negative for a dark foreground."""
-    gain = SPAN_TICKS / span
-    code(image, top - MARGIN, -MARGIN, level, gain, float(BACKGROUND_TICK), float(LAST_TICK), layers[RAW])
+    fire_input(image, top, level, span, layers[RAW])
     fire_rank_neurons(layers)
     fire_soft_neurons(layers)

@@ -1,12 +1,16 @@
-"""One tile through the whole adaptive network: centre, pools, surround, output."""
+"""One tile through the whole adaptive network: centre, pools, surround, output, referee."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from firstspike.neurons import cells, centre, output
+from firstspike.neurons import cells, centre, output, referee
 from firstspike.neurons.cells import CELL
+from firstspike.neurons.centre import MARGIN
+
+Learned = Callable[[np.ndarray], np.ndarray]
+_BAND_ROWS = 128  # that the referee settles at a time; the rows above and below are fired twice
 
 
 @dataclass(frozen=True)
@@ -61,10 +65,27 @@ class Response:
             output.control_gains(gains, self.bounds[near])
             yield Strip(top - rows.start, layers, gains, row - near.start, lead[: rows.stop - top])
 
+    def leads(self, rows: slice, shift: float, judge: Learned | None) -> Iterator[tuple[int, np.ndarray]]:
+        """Runs of `rows`, as their place in it and each neuron's lead in log odds of foreground."""
+        if judge is None:
+            yield from ((strip.top, strip.lead()) for strip in self.strips(rows, shift))
+            return
+        height, width = self.window.shape
+        for top in range(rows.start, rows.stop, _BAND_ROWS):
+            bottom = min(top + _BAND_ROWS, rows.stop)
+            near = slice(max(top - MARGIN, 0), min(bottom + MARGIN, height))
+            band = np.empty((near.stop - near.start, width), np.float32)
+            for strip in self.strips(near, 0.0):
+                band[strip.top : strip.top + len(strip.room)] = strip.lead()
+            raw = np.empty((bottom - top + 2 * MARGIN, width + 2 * MARGIN), np.uint16)
+            centre.fire_input(self.window, top, self.level, self.span, raw)
+            lead = band[top - near.start : bottom - near.start]
+            referee.settle(raw, referee.lead_spikes(band, top - near.start, raw.shape), judge, lead)
+            lead += np.float32(shift)  # last, so that the referee's word does not depend on it
+            yield top - rows.start, lead
 
-def respond(
-    window: np.ndarray, level: float, span: float, surround: Callable[[np.ndarray], np.ndarray], stride: int
-) -> Response:
+
+def respond(window: np.ndarray, level: float, span: float, surround: Learned, stride: int) -> Response:
     """Fire everything below the output layer. The window is mirrored out to a multiple of `stride`."""
     rows, columns = (-(-length // stride) * stride for length in window.shape)
     height = min(centre.strip_rows(columns), rows)

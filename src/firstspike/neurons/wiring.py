@@ -1,4 +1,4 @@
-"""The surround's layers as plain data, shared by the trainer, the weights file and both simulations."""
+"""Learned layers as plain data, shared by the trainer, the weights file and both simulations."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,4 +49,4 @@ def reach(layers: Sequence[Layer]) -> int:
             distance = -(-distance // spacing) * spacing
         if layer.halves:
             spacing //= 2
-    return distance + 2 * CELL  # the features' neighbourhood and the centre's fields
+    return distance + 3 * CELL  # the features' neighbourhood, and the fields of the centre and the referee

@@ -48,10 +48,13 @@ def _paper(plane: np.ndarray, at: tuple[int, int], analysis: Analysis, model: Pa
 
 
 def _adaptive(plane: np.ndarray, at: tuple[int, int], analysis: Analysis, model: Adaptive) -> Explanation:
-    surveyed, layers = Surveyed(plane), weights.load(model.weights).layers
+    surveyed, learned = Surveyed(plane), weights.load(model.weights)
+    layers = learned.layers
     model, step = model._fix(surveyed.cells, surveyed.inside)[0], wiring.stride(layers)
     tile = tiling.tile_at(plane.shape, at, wiring.reach(layers), step)
-    output = adaptive_reference.simulate(surveyed.pixels[tile.window], *model._coding(), layers)
+    coded = surveyed.pixels[tile.window], *model._coding()
+    output = adaptive_reference.simulate(*coded, layers)
+    output = adaptive_reference.refereed(*coded, output, learned.referee_layers)
     times, strengths, bias = (
         part[at[0] - tile.window[0].start, at[1] - tile.window[1].start] for part in output
     )

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from firstspike.training.network import OutputNeurons, Surround, stimulus
+from firstspike.training.network import ClosedForm, OutputNeurons, gains_of, stimulus
 from firstspike.training.samples import Sample
 
 _MOMENTUM = 0.95
@@ -51,14 +51,14 @@ def _orthogonal(matrix: Tensor) -> Tensor:
     x = matrix / (matrix.norm() + 1e-12)
     for _ in range(5):
         gram = x @ x.T
-        x = 3.4445 * x + (-4.775 * gram + 2.0315 * gram @ gram) @ x
+        x = x.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
     return x
 
 
 class Descent:
     """Orthogonalised momentum for the hidden layers, which needs no batch norm, and Adam for the rest."""
 
-    def __init__(self, network: Surround, device: str = "cpu") -> None:
+    def __init__(self, network: ClosedForm, device: str = "cpu") -> None:
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.hidden = [layer.weight for layer in network.convolutions[:-1]]
         self.momenta = [torch.zeros_like(weight) for weight in self.hidden]
@@ -74,10 +74,15 @@ class Descent:
         self.adam.load_state_dict(state["adam"])
         self.momenta = state["momenta"]
 
-    def step(self, samples: Sequence[Sample], rate: float) -> float:
+    def forward(self, values: Tensor) -> Tensor:
         with torch.autocast("cpu", torch.bfloat16, enabled=self.halve_precision):
-            surround = self.network(stimulus(samples))
-        loss = loss_of(OutputNeurons.apply(surround, samples), samples)
+            return self.network(values)
+
+    def leads(self, samples: Sequence[Sample]) -> Tensor:
+        """Each pixel's log odds, if the network is a surround."""
+        return OutputNeurons.apply(gains_of(self.forward(stimulus(samples))), samples)
+
+    def down(self, loss: Tensor, rate: float) -> float:
         self.network.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
@@ -87,6 +92,7 @@ class Descent:
             for weight, momentum in zip(self.hidden, self.momenta, strict=True):
                 assert weight.grad is not None
                 momentum.lerp_(weight.grad, 1 - _MOMENTUM)
-                direction = _orthogonal(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
+                heading = weight.grad.lerp(momentum, _MOMENTUM).flatten(1)
+                direction = _orthogonal(heading.bfloat16() if self.halve_precision else heading)
                 weight.mul_(1 - rate * _DECAY).sub_(direction.view(weight.shape), alpha=rate)
         return loss.item()

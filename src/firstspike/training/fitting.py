@@ -14,14 +14,16 @@ from firstspike.api import Adaptive, analyze, calibrate
 from firstspike.errors import InputError
 from firstspike.models.weights import Weights, load
 from firstspike.scores import f_measure
-from firstspike.training.descent import Descent
+from firstspike.training.descent import Descent, loss_of
 from firstspike.training.labelled import Labelled
 from firstspike.training.mixture import Mixture
-from firstspike.training.network import from_spiking, to_spiking
+from firstspike.training.network import from_spiking, stimulus, to_spiking
+from firstspike.training.refereeing import RefereeDescent
 from firstspike.training.samples import Sample, draw_sample
 from firstspike.training.scenes.canvas import Scene, scene, spread
 
 _PEAK_RATE = 0.001  # a fifth of that from scratch, which adapts without forgetting
+_REFEREE_RATE = 0.01  # as from scratch: it is small, and the start may have none
 _WARM_UP = 0.03  # of the budget
 _CHECKS = 8
 _HELD_BACK = 5  # one image in so many
@@ -110,17 +112,27 @@ def fit(
     """Checks on the held-back images, first of the weights to start from, and then at even times."""
     began, origin, foreground = time.monotonic(), load(start), foreground_of([*learn, *held])
     crops = _Crops(learn, foreground, seed)
-    descent = Descent(from_spiking(origin.layers), "cuda" if torch.cuda.is_available() else "cpu")
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    descent = Descent(from_spiking(origin.layers), device)
+    referee = RefereeDescent(origin.referee_layers, crops.rng, device)
     weights, best = replace(origin, foreground=foreground), -1.0
     for index in range(_CHECKS + 1):
         if index:
             share = (time.monotonic() - began) / seconds
             while True:  # at least one step, however short the budget
-                descent.step(crops.batch(), _PEAK_RATE * max(min(share / _WARM_UP, 1 - share), 0.01))
+                samples, pace = crops.batch(), max(min(share / _WARM_UP, 1 - share), 0.01)
+                leads = descent.leads(samples)
+                descent.down(loss_of(leads, samples), _PEAK_RATE * pace)
+                referee.step(leads.detach(), samples, _REFEREE_RATE * pace)
                 if (share := (time.monotonic() - began) / seconds) >= index / _CHECKS:
                     break
-            layers = to_spiking(descent.network, [crops.batch() for _ in range(_WINDOW_BATCHES)])
-            weights = replace(weights, layers=layers, version=f"{origin.version}+trained")
+            batches = [crops.batch() for _ in range(_WINDOW_BATCHES)]
+            weights = replace(
+                weights,
+                layers=to_spiking(descent.network, map(stimulus, batches)),
+                referee_layers=referee.layers((descent.leads(one).detach(), one) for one in batches),
+                version=f"{origin.version}+trained",
+            )
         (path := scratch / f"{index}.safetensors").write_bytes(weights.to_bytes())
         score = judge(Adaptive(path), held)
         best = max(best, score)

@@ -15,6 +15,7 @@ from firstspike.training.scenes import fields, pages
 from firstspike.training.scenes.canvas import Scene, scene, spread
 
 _FONTLESS = (pages.photograph, pages.figure, fields.field, fields.heap, fields.giant, fields.dots)
+_NEAR_SCALE = 7 / 13  # of the zoomed crops; the others stand for other resolutions
 _POOL = 100  # synthetic scenes in memory
 _USES = 8  # crops per scene; making one costs more than learning from a crop
 # (side, crops) of about the same area. Large crops hold neurons that are far from any edge.
@@ -71,11 +72,14 @@ class Mixture:
         picked = scenes[rng.integers(len(scenes))]
         if group == "materials" and rng.random() < 0.5:  # either phase is a fair foreground
             picked = replace(picked, truth=~picked.truth, bright=True)
-        luck = rng.random()
-        return picked, 1 if luck < 0.35 else spread(rng, 0.7, 1.4) if luck < 0.7 else spread(rng, 0.42, 3.4)
+        luck, unscaled = rng.random(), self.recipe.unscaled
+        zooms = (0.7, 1.4) if luck < unscaled + (1 - unscaled) * _NEAR_SCALE else (0.42, 3.4)
+        return picked, 1 if luck < unscaled else spread(rng, *zooms)
 
     def batch(self) -> list[Sample]:
         side, count = _BATCHES[self.rng.integers(len(_BATCHES))]
+        clean = round(self.recipe.undamaged * count)
         return [
-            draw_sample(self.rng, picked, side, zoom) for picked, zoom in (self.pick() for _ in range(count))
+            draw_sample(self.rng, picked, side, zoom, damage=index >= clean)
+            for index, (picked, zoom) in enumerate(self.pick() for _ in range(count))
         ]

@@ -1,6 +1,6 @@
-"""The surround in closed form, as a ReLU network in PyTorch, and its rounding to spike times."""
+"""Learned layers in closed form, as a ReLU network in PyTorch, and its rounding to spike times."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,12 +15,12 @@ from firstspike.training.samples import Sample
 _ROW_NORM = 1.1  # of a neuron's weights after training from scratch, for which the learning rates are set
 
 
-class Surround(nn.Module):
-    def __init__(self, plan: str) -> None:
+class ClosedForm(nn.Module):
+    def __init__(self, plan: str, width: int) -> None:
         super().__init__()
         self.joins = [word.startswith("+") for word in plan.split()]
         self.convolutions: list[nn.Conv2d] = []
-        width, waiting = PATCH_INPUTS, []
+        waiting = []
         for word, joins in zip(plan.split(), self.joins, strict=True):
             field, neurons = map(int, word.split("x"))
             if field == 2:
@@ -33,10 +33,9 @@ class Surround(nn.Module):
         self.registered = nn.ModuleList(self.convolutions)
         head = self.convolutions[-1]
         assert head.bias is not None
-        with torch.no_grad():  # start as a local threshold that leans to background
+        with torch.no_grad():
             head.weight *= 0.02
             head.bias.zero_()
-            head.bias.view(4, -1)[:, :2] = torch.tensor([-0.5, 0.4])
 
     def activations(self, x: Tensor) -> list[Tensor]:
         found, waiting, x = [], [], x.to(self.convolutions[0].weight.device)
@@ -50,14 +49,31 @@ class Surround(nn.Module):
         return found
 
     def forward(self, x: Tensor) -> Tensor:
-        """From patches to (crop, cell row, gain, cell column)."""
-        patches = self.activations(x)[-1].float().cpu().unflatten(1, (2, 2, -1))[:, :, :, : output.GAINS]
-        return patches.permute(0, 4, 1, 3, 5, 2).flatten(4).flatten(1, 2)
+        return self.activations(x)[-1].float().cpu()
+
+
+def new_surround(plan: str) -> ClosedForm:
+    """It starts as a local threshold that leans to background."""
+    network = ClosedForm(plan, PATCH_INPUTS)
+    bias = network.convolutions[-1].bias
+    assert bias is not None
+    bias.data.view(4, -1)[:, :2] = torch.tensor([-0.5, 0.4])
+    return network
+
+
+def gains_of(patches: Tensor) -> Tensor:
+    """From the surround's last layer to (crop, cell row, gain, cell column)."""
+    cells = patches.unflatten(1, (2, 2, -1))[:, :, :, : output.GAINS]
+    return cells.permute(0, 4, 1, 3, 5, 2).flatten(4).flatten(1, 2)
+
+
+def values_of(ticks: np.ndarray) -> Tensor:
+    """What spikes of shape (crop, row, column, input) carry."""
+    return (torch.from_numpy(ticks).permute(0, 3, 1, 2).float() - REST_TICK) / TICKS_PER_UNIT
 
 
 def stimulus(samples: Sequence[Sample]) -> Tensor:
-    ticks = torch.from_numpy(np.stack([sample.features for sample in samples])).permute(0, 3, 1, 2)
-    return (ticks.float() - REST_TICK) / TICKS_PER_UNIT
+    return values_of(np.stack([sample.features for sample in samples]))
 
 
 class OutputNeurons(torch.autograd.Function):
@@ -91,10 +107,10 @@ class OutputNeurons(torch.autograd.Function):
 
 
 @torch.no_grad()
-def to_spiking(network: Surround, batches: Sequence[Sequence[Sample]]) -> tuple[Layer, ...]:
+def to_spiking(network: ClosedForm, batches: Iterable[Tensor]) -> tuple[Layer, ...]:
     """Give each neuron a 256-tick window that holds its activations on `batches`, and round its weights."""
-    peaks = [[x.amax((0, 2, 3)).cpu() for x in network.activations(stimulus(batch))] for batch in batches]
-    tick, waiting, layers = torch.full((PATCH_INPUTS,), 1 / TICKS_PER_UNIT), [], []
+    peaks = [[x.amax((0, 2, 3)).cpu() for x in network.activations(batch)] for batch in batches]
+    tick, waiting, layers = torch.full((network.convolutions[0].in_channels,), 1 / TICKS_PER_UNIT), [], []
     for index, (layer, joins) in enumerate(zip(network.convolutions, network.joins, strict=True)):
         if layer.kernel_size[0] == 2:
             waiting.append(tick)
@@ -116,10 +132,14 @@ def to_spiking(network: Surround, batches: Sequence[Sequence[Sample]]) -> tuple[
 
 
 @torch.no_grad()
-def from_spiking(layers: Sequence[Layer]) -> Surround:
+def from_spiking(layers: Sequence[Layer]) -> ClosedForm:
     """The closed form of `layers`. A hidden neuron's scale is free, so it gets the usual one."""
-    network = Surround(" ".join(f"{'+' * one.joins}{one.field}x{len(one.weights)}" for one in layers))
-    tick, waiting = torch.full((PATCH_INPUTS,), 1 / TICKS_PER_UNIT), []
+    plan, inputs = (
+        " ".join(f"{'+' * one.joins}{one.field}x{len(one.weights)}" for one in layers),
+        layers[0].weights.shape[1],
+    )
+    network = ClosedForm(plan, inputs)
+    tick, waiting = torch.full((inputs,), 1 / TICKS_PER_UNIT), []
     for layer, convolution in zip(layers, network.convolutions, strict=True):
         if layer.halves:
             waiting.append(tick)

@@ -13,6 +13,8 @@ class Recipe:
     groups: Mapping[str, float]  # shares of the crops
     scenes: Mapping[str, float]  # shares of the synthetic ones
     rate: float = 0.005  # at its peak; the best of those tried from 0.005 to 0.02
+    unscaled: float = 0.35  # of the real crops
+    undamaged: float = 0.0
 
 
 GENERAL = Recipe(
@@ -30,10 +32,11 @@ GENERAL = Recipe(
     },
 )
 DOCUMENT = Recipe(
-    "1x64 3x64 2x96 3x96 2x128 3x128 2x128 3x128 +1x128 3x96 +1x96 3x64 +3x64 1x96 1x32",
-    26_000,
-    {"pages": 0.47, "hard-pages": 0.21, "synthetic": 0.32},
+    "1x64 3x96 2x128 3x128 2x160 3x160 2x192 3x192 +1x160 3x128 +1x128 3x96 +3x64 1x96 1x32",
+    56_000,
+    {"pages": 0.42, "hard-pages": 0.26, "synthetic": 0.32},
     {"page": 0.68, "chart": 0.08, "plan": 0.09, "photograph": 0.03, "field": 0.04, "giant": 0.08},
+    rate=0.004,
 )
 # Pictures that look much like others with the opposite truth come last, once the rest is learnt.
 _FINISH = replace(
@@ -55,7 +58,7 @@ _FINISH = replace(
 )
 _DOCUMENT_FINISH = replace(
     DOCUMENT,
-    steps=3500,
+    steps=4000,
     scenes={
         "page": 0.59,
         "leaf": 0.12,
@@ -68,3 +71,14 @@ _DOCUMENT_FINISH = replace(
     rate=0.001,
 )
 STAGES = {"general": (GENERAL, _FINISH), "document": (DOCUMENT, _DOCUMENT_FINISH)}
+# Resampling blurs where a mask's author put the edge, and that is what a referee learns.
+REFEREES = {
+    "document": replace(
+        _DOCUMENT_FINISH,
+        steps=6000,
+        groups={"pages": 0.55, "hard-pages": 0.2, "synthetic": 0.25},
+        rate=0.01,
+        unscaled=0.8,
+        undamaged=0.35,
+    )
+}

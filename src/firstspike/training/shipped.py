@@ -1,6 +1,7 @@
 """Retrain the shipped weights: `python -m firstspike.training.shipped general -o general.safetensors`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,29 +11,42 @@ import torch
 import typer
 
 from firstspike.models.weights import Weights
+from firstspike.neurons.wiring import Layer
 from firstspike.training.collections import pairs
-from firstspike.training.descent import Descent
+from firstspike.training.descent import Descent, loss_of
 from firstspike.training.mixture import Mixture, font_families
-from firstspike.training.network import Surround, to_spiking
+from firstspike.training.network import new_surround, stimulus, to_spiking
 from firstspike.training.polarity import examples, fit_votes
-from firstspike.training.recipes import STAGES
+from firstspike.training.recipes import REFEREES, STAGES, Recipe
+from firstspike.training.refereeing import RefereeDescent
+from firstspike.training.samples import Sample
 
 _WARM_UP = 100  # steps
 _ROUND = 1000  # steps between checkpoints; each round has its own seed, so a resumed run is repeatable
 _WINDOW_BATCHES = 40  # batches whose activations set the neurons' windows
 
 
+def _rate(recipe: Recipe, step: int, steps: int) -> float:
+    """It falls in a line to zero."""
+    return recipe.rate * min((step + 1) / _WARM_UP, 1.15 * (1 - step / steps), 1)
+
+
 def descend(descent: Descent, mixture: Mixture, first: int, last: int, steps: int) -> Iterator[float]:
-    """Take steps `first` to `last` of `steps`, with a rate that falls in a line to zero."""
     for step in range(first, last):
-        yield descent.step(
-            mixture.batch(), mixture.recipe.rate * min((step + 1) / _WARM_UP, 1.15 * (1 - step / steps), 1)
-        )
+        samples = mixture.batch()
+        yield descent.down(loss_of(descent.leads(samples), samples), _rate(mixture.recipe, step, steps))
 
 
-def export(network: Surround, mixture: Mixture, version: str, pictures: int) -> Weights:
-    layers = to_spiking(network, [mixture.batch() for _ in range(_WINDOW_BATCHES)])
-    return Weights(layers, fit_votes(examples(mixture, pictures)), version)
+def train_referee(surround: Descent, mixture: Mixture, steps: int) -> tuple[Layer, ...]:
+    @torch.no_grad()
+    def batch() -> tuple[torch.Tensor, list[Sample]]:
+        samples = mixture.batch()
+        return surround.leads(samples), samples
+
+    referee = RefereeDescent((), mixture.rng)
+    for step in range(steps):
+        referee.step(*batch(), _rate(mixture.recipe, step, steps))
+    return referee.layers(batch() for _ in range(_WINDOW_BATCHES))
 
 
 def main(
@@ -58,7 +72,7 @@ def main(
     print(f"{len(labelled)} labelled images, {len(families)} font families", flush=True)
     mixture, descent, done = (
         Mixture(labelled, families, seed, stages[0]),
-        Descent(Surround(stages[0].plan)),
+        Descent(new_surround(stages[0].plan)),
         0,
     )
     checkpoint = output.with_suffix(".checkpoint")
@@ -78,7 +92,15 @@ def main(
             print(f"step {before + last}: loss {loss:.4f}", flush=True)
         before += length
     mixture.restart([seed, before])
-    output.write_bytes(export(descent.network, mixture, f"{name}-{version}", pictures).to_bytes())
+    layers = to_spiking(descent.network, (stimulus(mixture.batch()) for _ in range(_WINDOW_BATCHES)))
+    weights = Weights(layers, fit_votes(examples(mixture, pictures)), f"{name}-{version}")
+    if name in REFEREES:
+        mixture.recipe = REFEREES[name]
+        torch.manual_seed(seed)  # a resumed run has drawn fewer numbers
+        weights = replace(
+            weights, referee_layers=train_referee(descent, mixture, steps or mixture.recipe.steps)
+        )
+    output.write_bytes(weights.to_bytes())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The surround's closed form, a ReLU network in 8-bit integers, run by ONNX Runtime."""
+"""The closed form of learned ramp neurons, a ReLU network in 8-bit integers, run by ONNX Runtime."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
-from firstspike.neurons.cells import PATCH_INPUTS, REST_TICK
+from firstspike.neurons.cells import REST_TICK
 from firstspike.neurons.wiring import Layer
 
 _CHANNELS_LAST = "com.microsoft"  # the domain whose convolution keeps a cell's neurons side by side
@@ -19,7 +19,6 @@ def _graph(layers: Sequence[Layer]) -> bytes:
         "silent": np.array(0, np.uint8),
         "rest": np.array(REST_TICK, np.uint8),
         "no_offset": np.array(0, np.int8),
-        "rest_of_shape": np.array([-1], np.int64),
     }
     nodes: list[Any] = []
 
@@ -32,7 +31,7 @@ def _graph(layers: Sequence[Layer]) -> bytes:
         if layer.halves:
             waiting.append(x)
         if layer.joins:
-            finer = waiting.pop()
+            finer, constants["rest_of_shape"] = waiting.pop(), np.array([-1], np.int64)
             # Two concatenations repeat each cell across and down, five times as fast as Resize.
             across = add("Concat", x, x, axis=3)
             shape = add("Concat", add("Shape", finer, end=3), "rest_of_shape", axis=0)
@@ -54,8 +53,8 @@ def _graph(layers: Sequence[Layer]) -> bytes:
         )
     graph = helper.make_graph(
         nodes,
-        "surround",
-        [helper.make_tensor_value_info("features", TensorProto.UINT8, [1, None, None, PATCH_INPUTS])],
+        "ramps",
+        [helper.make_tensor_value_info("features", TensorProto.UINT8, [1, None, None, None])],
         [helper.make_tensor_value_info(x, TensorProto.UINT8, None)],
         [numpy_helper.from_array(value, name) for name, value in constants.items()],
     )
@@ -63,7 +62,7 @@ def _graph(layers: Sequence[Layer]) -> bytes:
     return bytes(helper.make_model(graph, ir_version=8, opset_imports=operators).SerializeToString())
 
 
-class Surround:
+class Ramps:
     """Safe to call from several threads and after `fork`, because it starts no threads of its own."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
@@ -74,5 +73,5 @@ class Surround:
         self._session = onnxruntime.InferenceSession(_graph(layers), options, ["CPUExecutionProvider"])
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        """From (rows, columns, PATCH_INPUTS) input ticks to the last layer's ticks."""
+        """From (rows, columns, inputs) ticks to the last layer's ticks."""
         return np.asarray(self._session.run(None, {"features": features[None]})[0][0])
