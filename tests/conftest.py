@@ -36,3 +36,11 @@ def command(here, capsys, monkeypatch):
         return ending.value.code or 0, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Makes pictures of over 200,000 pixels large."""
+    monkeypatch.setattr("firstspike.blocks.WHOLE_PIXELS", 200_000)
+    monkeypatch.setattr("firstspike.blocks.SIDE", 256)
+    monkeypatch.setattr("firstspike.models.sketch._MINIATURE_PIXELS", 100_000)

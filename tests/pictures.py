@@ -66,3 +66,10 @@ def discs(shape, centres, radius):
 def field(centres=((30, 30), (30, 90), (90, 60)), radius=12, shape=(128, 128), seed=0):
     """Bright discs on a dark ground, in 16 bits."""
     return grainy(20 + 120.0 * discs(shape, centres, radius), seed=seed).astype(np.uint16) * 16
+
+
+def mosaic():
+    """A page of several blocks, if they are small."""
+    return np.block([[case("noisy-page")[0], case("gutter")[0]], [case("two-inks")[0], case("banner")[0]]])[
+        :771, :1030
+    ]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pictures import DATA, case, field, grainy, page, print_on
 
 import firstspike as fs
-from firstspike.models import adaptive, weights
+from firstspike.models import firing, weights
 from firstspike.neurons import adaptive_reference as reference
 from firstspike.neurons.output import SYNAPSES
 from firstspike.scores import f_measure
@@ -51,8 +51,8 @@ def test_tiles_and_threads_never_change_the_result(monkeypatch, model):
         [[case("noisy-page")[0], case("black-block")[0]], [case("gutter")[0], case("banner")[0]]]
     )[:-3, :-9]
     mask, times = fs.segment(image, model, workers=1), fs.spike_times(image, model, workers=1)
-    monkeypatch.setattr(adaptive, "_TILE_COLUMNS", 320)
-    monkeypatch.setattr(adaptive, "_TILE_PIXELS", 320 * 256)
+    monkeypatch.setattr(firing, "_TILE_COLUMNS", 320)
+    monkeypatch.setattr(firing, "_TILE_PIXELS", 320 * 256)
     assert np.array_equal(fs.segment(image, model, workers=3), mask)
     assert np.array_equal(fs.spike_times(image, model, workers=3), times)
 
@@ -61,7 +61,7 @@ def test_foreground_fires_first():
     image, ink = page()
     times = fs.spike_times(image)
     assert times.dtype == np.float32
-    assert np.quantile(times[ink], 0.9) < np.quantile(times[~ink], 0.1) <= adaptive.WINDOW_MS
+    assert np.quantile(times[ink], 0.9) < np.quantile(times[~ink], 0.1) <= firing.WINDOW_MS
 
 
 @given(

@@ -1,16 +1,19 @@
 """The public functions. Each takes any image, splits it into grey planes, and hands them to a model."""
 
 import os
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from firstspike import tiling
+from firstspike.blocks import Crew, Stack
 from firstspike.errors import InputError
+from firstspike.limits import MOST_PIXELS
 from firstspike.models.adaptive import Adaptive
 from firstspike.models.decision import Decision
 from firstspike.models.paper import Paper
@@ -64,6 +67,26 @@ def resolve(model: ModelLike) -> Model:
     raise InputError(f"unknown model {model!r}: use {known}, a model object or the path of a weights file")
 
 
+def portable(model: ModelLike) -> Model:
+    """The model for a worker that runs in another folder."""
+    chosen = resolve(model)
+    if isinstance(chosen, Adaptive) and chosen.weights not in SHIPPED:
+        return replace(chosen, weights=Path(chosen.weights).absolute())
+    return chosen
+
+
+def _is_lazy(image: object) -> TypeGuard[Any]:
+    return isinstance(image, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def _stack(planes: Planes, workers: int | None) -> Stack:
+    indices, crew = planes.indices(), Crew(tiling.thread_count(workers))
+    dtype = None if planes.colour else planes.array.dtype
+    return Stack(
+        (len(indices), planes.shape[-2], planes.shape[-1]), lambda at: planes[indices[at]], crew, dtype
+    )
+
+
 def _each_plane(
     planes: Planes, workers: int | None, fill: Callable[..., Result], *outs: np.ndarray
 ) -> list[Result]:
@@ -82,10 +105,10 @@ def segment(
 
     Args:
         image: (..., rows, columns) grey or (..., rows, columns, 3 or 4) colour, of any real dtype.
-            Leading axes are planes, and each is segmented on its own.
+            Leading axes are planes, and each is segmented on its own. A Dask array gives a lazy one.
         model: "adaptive", "document", "paper", a `Paper` or `Adaptive`, or the path of a weights file.
         rgb: Whether the last axis is colour. By default it is if it has 3 or 4 entries.
-        workers: Threads, by default one per core. It never changes the result.
+        workers: Threads, by default one per core. It never changes the result. Dask has its own.
 
     Returns:
         A bool array without the colour axis. True is white, like ``image > threshold``.
@@ -96,6 +119,10 @@ def segment(
         >>> int((~segment(page)).sum())
         240
     """
+    if _is_lazy(image):
+        from firstspike import lazy
+
+        return lazy.segment(image, portable(model), rgb)  # type: ignore[no-any-return]
     planes = Planes(image, rgb)
     mask = np.empty(planes.shape, bool)
     _each_plane(planes, workers, resolve(model)._decide, mask)
@@ -110,6 +137,10 @@ def spike_times(
     That is the middle layer for `Paper`, where dark pixels fire first, and the mixed centre for
     `Adaptive`, where foreground fires first. The arguments are those of `segment`.
     """
+    if _is_lazy(image):
+        from firstspike import lazy
+
+        return lazy.spike_times(image, portable(model), rgb)  # type: ignore[no-any-return]
     planes = Planes(image, rgb)
     times = np.empty(planes.shape, np.float32)
     _each_plane(planes, workers, resolve(model)._spike_times, times)
@@ -124,12 +155,12 @@ def calibrate(
     For `Adaptive` these are the foreground and the range, and for `Paper` the range and the deadline.
     A blank image fixes no range for `Adaptive`. The arguments are those of `segment`.
     """
-    return calibrate_planes(Planes(image, rgb), resolve(model), tiling.thread_count(workers))
+    if _is_lazy(image):
+        from firstspike import lazy
 
-
-def calibrate_planes(planes: Iterable[np.ndarray], model: Model, threads: int) -> Model:
-    """`calibrate` for grey planes that are read again on each pass."""
-    return model._calibrate(planes, threads)
+        if fixed := lazy.calibrate(image, portable(model), rgb):
+            return fixed
+    return resolve(model)._calibrate(_stack(Planes(image, rgb), workers))
 
 
 def analyze(
@@ -139,9 +170,14 @@ def analyze(
 
     A stack gets one calibration for all its planes, so that it has one foreground and one model.
     """
+    if _is_lazy(image) and image.size > MOST_PIXELS:
+        raise InputError(
+            f"analyze holds an image in memory, and this Dask array has over {MOST_PIXELS:,} values. "
+            "Use segment, which is lazy, or the count command"
+        )
     chosen, planes = resolve(model), Planes(image, rgb)
     if len(planes.indices()) > 1:
-        chosen = chosen._calibrate(planes, tiling.thread_count(workers))
+        chosen = chosen._calibrate(_stack(planes, workers))
     mask, sure = np.empty(planes.shape, bool), np.ones(planes.shape, bool)
     decide: Callable[..., Decision[Model]] = chosen._decide
     decisions = _each_plane(planes, workers, decide, mask, sure)

@@ -1,6 +1,5 @@
 """The input rules: from any array to contiguous grey planes, and the scale on which to read them."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import cv2
@@ -26,6 +25,11 @@ def as_array(image: ArrayLike) -> np.ndarray:
         array = np.asarray(source)
     except ValueError as error:
         raise InputError("the image is no array: its planes or rows differ in size") from error
+    check_array(array)
+    return np.where(np.ma.getmask(source), np.nan, array) if np.ma.is_masked(source) else array
+
+
+def check_array(array: Any) -> None:
     if array.dtype.kind not in "biuf":
         advice = "; take its magnitude or real part first" if array.dtype.kind == "c" else ""
         kind = "complex" if advice else f"of dtype {array.dtype}"
@@ -34,7 +38,6 @@ def as_array(image: ArrayLike) -> np.ndarray:
         raise InputError(f"the image has shape {array.shape}, and needs at least two axes")
     if array.size == 0:
         raise InputError(f"the image is empty: its shape is {array.shape}")
-    return np.where(np.ma.getmask(source), np.nan, array) if np.ma.is_masked(source) else array
 
 
 def is_colour(shape: tuple[int, ...], rgb: bool | None) -> bool:
@@ -111,8 +114,11 @@ def _top(channels: np.ndarray) -> float:
     )
 
 
-def to_grey(colour: np.ndarray) -> np.ndarray:
-    """RGB(A) laid on white and reduced by Rec. 601. Integers are rounded to their own dtype."""
+def to_grey(colour: np.ndarray, extremes: np.ndarray | None = None) -> np.ndarray:
+    """RGB(A) laid on white and reduced by Rec. 601. Integers are rounded to their own dtype.
+
+    For a part of an image, `extremes` holds the whole image's least and greatest value of each channel.
+    """
     colour = _native(colour.astype(np.float32) if colour.dtype == bool else colour)
     if colour.dtype in (np.uint8, np.uint16):
         grey = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
@@ -126,9 +132,10 @@ def to_grey(colour: np.ndarray) -> np.ndarray:
             grey[top : top + _ROWS_AT_ONCE] = luma if grey.dtype.kind == "f" else np.rint(luma)
     if colour.shape[2] == 3:
         return grey
-    opaque = _top(colour[..., 3])
+    whole = colour if extremes is None else extremes.astype(colour.dtype)
+    opaque = _top(whole[..., 3])
     # Black ink that is drawn in alpha alone has no colour to tell its scale by.
-    white = _top(colour[..., :3]) if colour[..., :3].any() else opaque
+    white = _top(whole[..., :3]) if whole[..., :3].any() else opaque
     return on_white(grey, colour[..., 3], opaque, white)
 
 
@@ -152,6 +159,3 @@ class Planes:
 
     def __getitem__(self, index: tuple[int, ...]) -> np.ndarray:
         return frozen(to_grey(self.array[index]) if self.colour else self.array[index])
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return (self[index] for index in self.indices())

@@ -1,8 +1,9 @@
 """Cutting a plane into tiles with halos, and running them on threads."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from numbers import Integral
 from typing import TypeVar
@@ -11,7 +12,10 @@ from firstspike.errors import InputError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-Region = tuple[slice, slice]
+Region = tuple[slice, ...]
+Cut = tuple[slice, slice, slice]  # a tile's core, window and inner part along one axis
+
+_GLANCE = 0.2  # seconds between two checks while waiting for a result
 
 
 @dataclass(frozen=True)
@@ -21,23 +25,41 @@ class Tile:
     inner: Region  # where the core lies in the window
 
 
-def _cuts(length: int, most: int, halo: int, align: int) -> list[tuple[slice, slice, slice]]:
-    count = -(-length // most)
-    size = -(-length // (count * align)) * align  # even parts, so that no thread is left with a sliver
-    cuts = []
-    for start in range(0, length, size):
-        stop, first = min(start + size, length), max(start - halo, 0)
-        cuts.append(
+def shape_of(region: Region) -> tuple[int, ...]:
+    return tuple(part.stop - part.start for part in region)
+
+
+def cuts(length: int, size: int, halo: int, within: slice = slice(None)) -> list[Cut]:
+    found, (begin, end, _) = [], within.indices(length)
+    for start in range(begin, end, size):
+        stop, first = min(start + size, end), max(start - halo, 0)
+        found.append(
             (slice(start, stop), slice(first, min(stop + halo, length)), slice(start - first, stop - first))
         )
-    return cuts
+    return found
 
 
-def tiles(shape: Sequence[int], most: tuple[int, int], halo: int, align: int = 1) -> list[Tile]:
-    """Tiles of about `most` rows and columns, whose cores and halos start at multiples of `align`."""
-    halo = -(-halo // align) * align
-    rows, columns = (_cuts(length, size, halo, align) for length, size in zip(shape, most, strict=True))
-    return [Tile((r[0], c[0]), (r[1], c[1]), (r[2], c[2])) for r in rows for c in columns]
+def tile_of(*along_axes: Cut) -> Tile:
+    return Tile(*zip(*along_axes, strict=True))
+
+
+def tiles(
+    shape: Sequence[int], most: tuple[int, int], halo: int, align: int = 1, within: Region | None = None
+) -> list[Tile]:
+    """Even tiles of about `most` rows and columns, so that no thread is left with a sliver.
+
+    Their cores, and their halos if `halo` is one too, start at multiples of `align`.
+    """
+    rows, columns = (
+        cuts(length, -(-length // (-(-length // size) * align)) * align, halo, part)
+        for length, size, part in zip(shape, most, within or [slice(None)] * 2, strict=True)
+    )
+    return [tile_of(row, column) for row in rows for column in columns]
+
+
+def tile_at(shape: Sequence[int], place: Sequence[int], halo: int, align: int) -> Tile:
+    """The smallest tile whose core holds `place`."""
+    return tile_of(*(cuts(length, align, halo)[at // align] for length, at in zip(shape, place, strict=True)))
 
 
 def thread_count(workers: int | None) -> int:
@@ -61,8 +83,24 @@ def run(function: Callable[[Task], Result], tasks: Sequence[Task], workers: int)
         pool.shutdown(cancel_futures=True)
 
 
-def tile_at(shape: Sequence[int], place: Sequence[int], halo: int, align: int) -> Tile:
-    """The smallest tile whose core holds `place`."""
-    halo = -(-halo // align) * align
-    rows, columns = (_cuts(n, align, halo, align)[at // align] for n, at in zip(shape, place, strict=True))
-    return Tile(*zip(rows, columns, strict=True))
+def in_order(
+    pool: Executor,
+    calls: Iterable[Callable[[], Result]],
+    ahead: int,
+    check: Callable[[], None] = lambda: None,
+) -> Generator[Result]:
+    """Like `pool.map`, but with only `ahead` calls made or held at a time. `check` may raise to end it."""
+    waiting: deque[Future[Result]] = deque()
+    calls = iter(calls)
+    try:
+        while True:
+            while len(waiting) < ahead and (call := next(calls, None)) is not None:
+                waiting.append(pool.submit(call))
+            if not waiting:
+                return
+            check()
+            if wait([waiting[0]], _GLANCE).done or waiting[0].cancelled():
+                yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()

@@ -14,8 +14,8 @@ from firstspike.api import Analysis, Model, analyze, calibrate_planes
 from firstspike.batch.plan import Inputs
 from firstspike.batch.running import Note, Pace
 from firstspike.errors import InputError
-from firstspike.files.kinds import MOST_PIXELS
 from firstspike.files.picture import Document, Index, Picture
+from firstspike.limits import MOST_PIXELS
 from firstspike.models.adaptive import Adaptive
 from firstspike.models.weights import load
 from firstspike.pixels import frozen

@@ -12,6 +12,7 @@ from firstspike.cli import options
 from firstspike.cli.terminal import plural, run_batch, say, summarise
 from firstspike.errors import InputError
 from firstspike.files import kinds
+from firstspike.limits import MOST_PIXELS
 
 _SIDES = ("top", "right", "bottom", "left")
 
@@ -59,7 +60,7 @@ def count(
     labels: Annotated[Path | None, Option(help="A folder for label images.")] = None,
     overlay: Annotated[Path | None, Option(help="A folder for pictures with the objects outlined.")] = None,
     overwrite: options.Overwrite = False,
-    max_pixels: options.MaxPixels = kinds.MOST_PIXELS,
+    max_pixels: options.MaxPixels = MOST_PIXELS,
     workers: options.Workers = None,
 ) -> None:
     """Count and measure objects: a table with a row per object, and a summary with a row per image."""

@@ -13,6 +13,7 @@ from firstspike.cli import options
 from firstspike.cli.terminal import run_batch, say, summarise
 from firstspike.errors import InputError
 from firstspike.files import kinds
+from firstspike.limits import MOST_PIXELS
 
 
 class Ink(StrEnum):
@@ -48,7 +49,7 @@ def segment(
     channel: options.Channel = None,
     report: Annotated[Path | None, Option(help="Also write an .html page with before and after.")] = None,
     overwrite: options.Overwrite = False,
-    max_pixels: options.MaxPixels = kinds.MOST_PIXELS,
+    max_pixels: options.MaxPixels = MOST_PIXELS,
     workers: options.Workers = None,
 ) -> None:
     """Make black and white masks of images, scanned PDFs and whole folders.

@@ -3,7 +3,6 @@
 import mimetypes
 from pathlib import Path
 
-MOST_PIXELS = 700_000_000  # per page or plane; A0 at 600 dpi has 558 million
 READABLE = "PNG, TIFF, JPEG, JPEG 2000, WebP, BMP, GIF, PNM and PDF"
 
 TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm", ".stk", ".svs", ".ndpi"})

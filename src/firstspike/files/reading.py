@@ -14,13 +14,14 @@ from PIL import UnidentifiedImageError
 from firstspike.errors import InputError, missing_extra
 from firstspike.files import kinds, microscopy, raster, tiff
 from firstspike.files.picture import Document
+from firstspike.limits import MOST_PIXELS
 
 for _library in ("tifffile", "imagecodecs", "pikepdf"):
     logging.getLogger(_library).addHandler(logging.NullHandler())  # what matters becomes an error here
 
 
 @contextmanager
-def open_document(path: Path, most_pixels: int = kinds.MOST_PIXELS) -> Iterator[Document]:
+def open_document(path: Path, most_pixels: int = MOST_PIXELS) -> Iterator[Document]:
     kind, suffix = kinds.signature(path), path.suffix.lower()
     if path.stat().st_size == 0:
         raise InputError("the file is empty")

@@ -2,38 +2,35 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
-from firstspike import tiling
+from firstspike.blocks import Block, Passes, Stack, is_large
 from firstspike.errors import InputError
 from firstspike.models import weights as weights_file
 from firstspike.models.decision import Decision
-from firstspike.models.doubts import Tally, doubts
+from firstspike.models.doubts import Tally
+from firstspike.models.firing import Network
 from firstspike.models.levels import measure_levels
 from firstspike.models.polarity import choose_side
+from firstspike.models.ruling import NOTHING, Ruling, border_in
 from firstspike.models.settings import grey_range, number, one_of
+from firstspike.models.sketch import Miniature, Sketch, sketch
 from firstspike.models.survey import Survey, joined
 from firstspike.models.surveyed import Surveyed
-from firstspike.neurons import centre, output, wiring
-from firstspike.neurons.cells import CELL
-from firstspike.neurons.network import Response, respond
-from firstspike.pixels import frozen
+from firstspike.neurons import wiring
 
-Result = TypeVar("Result")
-
-WINDOW_MS = 15.0  # the output layer's window, as long as the published network's
-FULL_SENSITIVITY = 4.0  # log odds: at 1, a chance of 2% counts as foreground
+_FULL_SENSITIVITY = 4.0  # log odds: at 1, a chance of 2% counts as foreground
 _LEAST_STEP = 0.25  # of the calibrated span; two levels that are closer are noise, and no mask
 _LARGEST = 1e307  # two such still have a finite sum
-_TILE_PIXELS = 9_500_000  # an A4 page at 300 dpi is one tile and pays for no halo
-_TILE_COLUMNS = 3584
-_LEAST_TILE_ROWS = 768  # below this, the halo costs more than another thread saves
+
+# Fires a network within a border, and gives the tally and how many neurons that was.
+Trial = Callable[[Network, np.ndarray | None], tuple[Tally, int]]
 
 
 @dataclass(frozen=True)
@@ -84,121 +81,133 @@ class Adaptive:
         measured = (level, level + span) if bright else (level - span, level)
         return replace(self, foreground=side, in_range=measured), vote
 
-    def _coding(self) -> tuple[float, float]:
-        """The background's pixel value and the signed span, once this model is calibrated."""
+    @property
+    def _halo(self) -> int:
+        return wiring.halo(weights_file.load(self.weights).layers)
+
+    def _network(self) -> Network:
+        """Once this model is calibrated."""
         assert self.in_range is not None
         low, high = self.in_range
-        return (low, high - low) if self.foreground == "bright" else (high, low - high)
+        level, span = (low, high - low) if self.foreground == "bright" else (high, low - high)
+        return Network(weights_file.load(self.weights), level, span, self.sensitivity * _FULL_SENSITIVITY)
 
-    def _each_tile(
-        self, plane: Surveyed, workers: int, use: Callable[[Response, tiling.Tile], Result]
-    ) -> list[Result]:
-        level, span = self._coding()
-        weights = weights_file.load(self.weights)
-        surround, stride = weights.surround, wiring.stride(weights.layers)
-        rows, columns = plane.pixels.shape
-        columns = min(columns, _TILE_COLUMNS)
-        rows = min(_TILE_PIXELS // max(columns, stride), max(-(-rows // workers), _LEAST_TILE_ROWS))
-
-        def run(tile: tiling.Tile) -> Result:
-            return use(respond(frozen(plane.pixels[tile.window]), level, span, surround, stride), tile)
-
-        cuts = tiling.tiles(plane.pixels.shape, (rows, columns), wiring.reach(weights.layers), stride)
-        return tiling.run(run, cuts, workers)
-
-    def _fire(self, plane: Surveyed, workers: int, out: np.ndarray, sure: np.ndarray | None) -> Tally:
-        bright = self.foreground == "bright"
-        border, referee = plane.border(bright), weights_file.load(self.weights).referee
-
-        def write(response: Response, tile: tiling.Tile) -> np.ndarray:
-            tally, (rows, columns) = np.zeros(len(Tally._fields), np.int64), tile.core
-            for top, whole in response.leads(tile.inner[0], self.sensitivity * FULL_SENSITIVITY, referee):
-                lead = np.ascontiguousarray(whole[:, tile.inner[1]])
-                place = slice(rows.start + top, rows.start + top + len(lead)), columns
-                if border is not None or plane.lost is not None:
-                    lead[_outside(border, plane.lost, place)] = -np.inf
-                if sure is not None:
-                    np.greater(lead, output.TALLY_LEADS[-1], out=sure[place])
-                white = np.ascontiguousarray(out[place])
-                output.read_out(lead, bright, white, tally)
-                out[place] = white  # does nothing when the tile is as wide as the plane
-            return tally
-
-        return Tally(*np.sum(self._each_tile(plane, workers, write), 0).tolist())
-
-    def _judge(
-        self, plane: Surveyed, workers: int, out: np.ndarray, sure: np.ndarray | None = None
-    ) -> Decision["Adaptive"]:
+    def _rule(self, plane: Surveyed, trial: Trial) -> tuple[Ruling, Tally]:
         model, vote = self._fix(plane.cells, plane.inside)
-        bright = model.foreground == "bright"
-        misfit = self.in_range is not None and model._misfits(plane)
-        if plane.two_level and not misfit and plane.high - plane.low > _LEAST_STEP * abs(model._coding()[1]):
-            np.equal(plane.pixels, plane.high, out=out)
-            if plane.lost is not None:
-                out[plane.lost] = not bright
-            return Decision(model, model.foreground, blank=False)
-        tally = Tally(0, 0, 0, 0, 0) if plane.featureless else model._fire(plane, workers, out, sure)
-        blank, border = tally.is_blank(out.size), plane.border(bright)
-        if blank and bright and border is not None:
+        network, bright = model._network(), model.foreground == "bright"
+        misfit = self.in_range is not None and (
+            abs(measure_levels(plane.cells, bright, plane.inside(bright))[0] - network.level)
+            > abs(network.span) / 2
+        )
+        ruling = Ruling(model, replace(model, in_range=self.in_range), None, vote, misfit)
+        if plane.two_level and not misfit and plane.high - plane.low > _LEAST_STEP * abs(network.span):
+            return replace(ruling, white=plane.high), NOTHING
+        border = plane.border(bright)
+        tally, neurons = (NOTHING, 0) if plane.featureless else trial(network, border)
+        if not tally.is_blank(neurons):
+            return replace(ruling, border=border), tally
+        if bright and border is not None:
             plane.keep_border(bright)  # a field has no lid, so that was its only object
-            return self._judge(plane, workers, out, sure)
-        if blank and vote is not None and bright != plane.looks_dark():
+            return self._rule(plane, trial)
+        if vote is not None and bright != plane.looks_dark():
             # The vote means little on a nearly empty picture, so its brightness picks the side to try.
-            return replace(self, foreground="dark" if bright else "bright")._judge(plane, workers, out, sure)
-        if blank:
-            out[:] = not bright
-            model = replace(model, in_range=self.in_range)  # bare noise has a range that suits nothing else
-        cleared = 0.0 if border is None else float(border.mean())
-        reasons = doubts(tally, out.size, vote, cleared, misfit, dots=blank and plane.has_dots(bright))
-        return Decision(model, model.foreground, blank, reasons)
+            return replace(self, foreground="dark" if bright else "bright")._rule(plane, trial)
+        blank = replace(
+            ruling,
+            border=border,
+            featureless=plane.featureless,
+            seems_blank=True,
+            dots=plane.has_dots(bright),
+        )
+        return blank, tally._replace(found=0)
 
-    def _misfits(self, plane: Surveyed) -> bool:
-        """Whether a plane's own background is far from the calibrated one."""
-        (level, span), bright = self._coding(), self.foreground == "bright"
-        return abs(measure_levels(plane.cells, bright, plane.inside(bright))[0] - level) > abs(span) / 2
+    def _rule_on_sketch(self, shape: tuple[int, int, int], whole: Sketch) -> Ruling:
+        miniature = Miniature(whole, shape)
+
+        def trial(network: Network, border: np.ndarray | None) -> tuple[Tally, int]:
+            tallies, probes = [NOTHING], miniature.probes(network.span > 0)
+            for probe in probes:
+                own = None if border is None else np.split(border, shape[0])[probe.place[0]]
+                cleared, size = border_in(own, miniature.spacing, probe.region), probe.pixels.shape
+                tiles, out = network.tiles(size, 1), np.empty(size, bool)
+                tallies.append(network.fire(Surveyed(probe.pixels), cleared, tiles, 1, out, None))
+            return Tally(*np.sum(tallies, 0).tolist()), sum(probe.pixels.size for probe in probes)
+
+        return replace(self._rule(miniature, trial)[0], spacing=miniature.spacing)
+
+    def _plan(self, image: Passes) -> Any:
+        return image.then(partial(self._rule_on_sketch, image.shape), sketch(image))
 
     def _decide(
-        self, plane: np.ndarray, workers: int, out: np.ndarray, sure: np.ndarray | None = None
+        self, pixels: np.ndarray, workers: int, out: np.ndarray, sure: np.ndarray | None = None
     ) -> Decision["Adaptive"]:
-        return self._judge(Surveyed(plane), workers, out, sure)
+        if is_large(pixels.shape):
+            return self._decide_by_blocks(Stack.of(pixels, workers), out, sure)
+        plane = Surveyed(pixels)
 
-    def _calibrate(self, planes: Iterable[np.ndarray], workers: int) -> "Adaptive":
+        def trial(network: Network, border: np.ndarray | None) -> tuple[Tally, int]:
+            return network.fire(
+                plane, border, network.tiles(out.shape, workers), workers, out, sure
+            ), out.size
+
+        ruling, tally = self._rule(plane, trial)
+        if ruling.white is not None:
+            ruling.pass_through(plane, out)
+        elif ruling.seems_blank:
+            out[:] = not ruling.bright
+        return ruling.decision(tally, out.size)
+
+    def _decide_by_blocks(
+        self, plane: Stack, out: np.ndarray, sure: np.ndarray | None
+    ) -> Decision["Adaptive"]:
+        ruling: Ruling = self._plan(plane)
+
+        def write(window: np.ndarray, block: Block) -> list[int]:
+            painted = ruling.paint(window, block, sure is not None)
+            out[block.tile.core] = painted.mask
+            if sure is not None:
+                sure[block.tile.core] = painted.sure
+            return painted.tally
+
+        return ruling.decision(
+            plane.fold(write, lambda parts: np.sum(parts, 0).tolist(), self._halo), out.size
+        )
+
+    def _calibrate_by_blocks(self, image: Passes) -> Any:
+        return image.then(
+            lambda ruling: ruling.if_blank if ruling.seems_blank else ruling.model, self._plan(image)
+        )
+
+    def _calibrate(self, stack: Stack) -> "Adaptive":
+        if is_large(stack.shape):
+            return self._calibrate_by_blocks(stack)  # type: ignore[no-any-return]
+        planes, workers = list(stack.whole_planes()), stack.crew.local_threads
+
         def decide(model: Adaptive, plane: np.ndarray) -> Decision[Adaptive]:
-            return model._judge(Surveyed(plane), workers, np.empty(plane.shape, bool))
+            return model._decide(plane, workers, np.empty(plane.shape, bool))
 
-        def surveyed() -> Iterator[Surveyed]:
-            return (one for one in map(Surveyed, planes) if one.lost is None or not one.lost.all())
+        seen = [one for one in map(Surveyed, planes) if one.lost is None or not one.lost.all()]
 
         def inside(bright: bool) -> np.ndarray:
-            parts = ((one.inside(bright), one.cells.mean.shape) for one in surveyed())
+            parts = ((one.inside(bright), one.cells.mean.shape) for one in seen)
             return np.vstack([np.ones(shape, bool) if part is None else part for part, shape in parts])
 
-        is_stack = len(list(islice(planes, 2))) > 1
-        if is_stack and (surveys := [one.cells for one in surveyed()]):
-            model, _ = self._fix(joined(surveys), inside)
+        if len(planes) > 1 and seen:
+            model, _ = self._fix(joined([one.cells for one in seen]), inside)
             if not all(decide(model, plane).blank for plane in planes):
                 return model
-        return decide(self, next(iter(planes))).model
+        return decide(self, planes[0]).model
 
-    def _spike_times(self, plane: np.ndarray, workers: int, out: np.ndarray) -> None:
-        surveyed = Surveyed(plane)
-
-        def write(response: Response, tile: tiling.Tile) -> None:
-            for strip in response.strips(tile.inner[0], 0.0):
-                ticks = strip.mixed_centre()[:, tile.inner[1]].clip(0, centre.LAST_TICK)
-                times = np.where(ticks > 0, WINDOW_MS * (1 - ticks / centre.LAST_TICK), np.inf)
-                out[tile.core][strip.top : strip.top + len(times)] = times
-
-        self._fix(surveyed.cells, surveyed.inside)[0]._each_tile(surveyed, workers, write)
-        if surveyed.lost is not None:
-            out[surveyed.lost] = np.inf
-
-
-def _outside(border: np.ndarray | None, lost: np.ndarray | None, place: tiling.Region) -> np.ndarray:
-    """The pixels of `place`, which starts on a cell, that are border or not finite."""
-    height, width = (part.stop - part.start for part in place)
-    outside = np.zeros((height, width), bool) if lost is None else lost[place]
-    if border is None:
-        return outside
-    cells = border[tuple(slice(part.start // CELL, -(-part.stop // CELL)) for part in place)]
-    return outside | cells.repeat(CELL, 1).repeat(CELL, 0)[:height, :width]
+    def _spike_times(self, pixels: np.ndarray, workers: int, out: np.ndarray) -> None:
+        if is_large(pixels.shape):
+            stack = Stack.of(pixels, workers)
+            ruling: Ruling = self._plan(stack)
+            stack.fold(
+                lambda window, block: np.copyto(out[block.tile.core], ruling.times(window, block)),
+                len,
+                self._halo,
+            )
+            return
+        plane = Surveyed(pixels)
+        network = self._fix(plane.cells, plane.inside)[0]._network()
+        network.spike_times(plane, network.tiles(out.shape, workers), workers, out)

@@ -34,12 +34,12 @@ class Tally(NamedTuple):
 def doubts(
     tally: Tally, pixels: int, vote: float | None, border_share: float, misfit: bool, dots: bool
 ) -> tuple[str, ...]:
-    blank = tally.is_blank(pixels)
+    blank = not tally.found
     reasons = {
         "much of the foreground is hard to tell from the background": not blank
         and tally.unsure > _MOST_UNSURE,
-        "it seems blank, but has faint or tiny marks": dots
-        or (blank and tally.plausible > _MOST_SPECKS * pixels),
+        "it seems blank, but has faint or tiny marks": blank
+        and (dots or tally.plausible > _MOST_SPECKS * pixels),
         "it is unclear which side is foreground": not blank and vote is not None and abs(vote) < CLOSE_VOTE,
         f"a plain border, {border_share:.0%} of the picture, was cleared": border_share > _WIDE_BORDER,
         "its grey levels are far from those that the model was calibrated on": misfit,

@@ -1,21 +1,23 @@
 """The published three-layer network."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from firstspike import tiling
+from firstspike.blocks import Block, Passes, Stack
 from firstspike.errors import InputError
 from firstspike.models.deadlines import BINS, RULES, pick
-from firstspike.models.decision import Decision
+from firstspike.models.decision import Decision, Painted
 from firstspike.models.settings import grey_range, number, one_of
 from firstspike.neurons import leaky
 from firstspike.neurons.coding import code
-from firstspike.pixels import frozen, full_scale
+from firstspike.pixels import frozen, full_scale, value_range
 
 Result = TypeVar("Result")
 
@@ -87,6 +89,7 @@ class Paper:
         plane: np.ndarray,
         workers: int,
         use: Callable[[np.ndarray, leaky.Wiring, tiling.Region], Result],
+        within: tiling.Region | None = None,
     ) -> list[Result]:
         """Call `use` with the input spikes of each tile, the wiring, and the tile's place."""
         black, white = self.in_range or full_scale(plane)
@@ -112,29 +115,50 @@ class Paper:
 
         columns = min(plane.shape[1], _TILE_COLUMNS)
         most = max(_TILE_PIXELS // (columns + 2 * half), 4 * self.field), columns
-        return tiling.run(run, tiling.tiles(plane.shape, most, half), workers)
+        return tiling.run(run, tiling.tiles(plane.shape, most, half, within=within), workers)
 
     def _fire(self, ticks: np.ndarray, wiring: leaky.Wiring) -> np.ndarray:
         fired = np.empty((len(ticks) - self.field + 1, ticks.shape[1]), np.int32)
         leaky.fire(ticks, wiring, fired)
         return fired
 
-    def _count(self, ticks: np.ndarray, wiring: leaky.Wiring, core: tiling.Region) -> np.ndarray:
-        counts = np.zeros(BINS + 2, np.int64)
-        leaky.count_ticks(
-            self._fire(ticks, wiring), core[1].stop - core[1].start, leaky.FULL_TICKS // BINS, counts
-        )
-        return counts
+    @property
+    def _halo(self) -> int:
+        return self.field // 2
 
-    def _calibrate(self, planes: Iterable[np.ndarray], workers: int) -> "Paper":
-        model = self
-        if model.in_range is None:
-            blacks, whites = zip(*map(full_scale, planes), strict=True)
-            model = replace(model, in_range=(min(blacks), max(whites)))
-        if not isinstance(model.t_threshold, str):
+    def _count_block(self, window: np.ndarray, block: Block) -> np.ndarray:
+        def count(ticks: np.ndarray, wiring: leaky.Wiring, core: tiling.Region) -> np.ndarray:
+            counts, width = np.zeros(BINS + 2, np.int64), core[1].stop - core[1].start
+            leaky.count_ticks(self._fire(ticks, wiring), width, leaky.FULL_TICKS // BINS, counts)
+            return counts
+
+        return np.asarray(np.sum(self._each_tile(window, block.workers, count, block.tile.inner), 0))
+
+    def _with_range(self, ends: "_Ends") -> "Paper":
+        blacks, whites = zip(*map(full_scale, ends.values()), strict=True)
+        return replace(self, in_range=(min(blacks), max(whites)))
+
+    def _with_deadline(self, counts: np.ndarray) -> "Paper":
+        return replace(
+            self, t_threshold=self.t_max * pick(str(self.t_threshold), counts[:-1], int(counts[-1]))
+        )
+
+    def _calibrate(self, image: Passes) -> Any:
+        """Both passes give exact extremes and counts, so they do not depend on the blocks."""
+        if self.in_range is not None:
+            model = image.then(partial(replace, self))
+        elif image.dtype in (np.uint8, np.bool_):  # their full scale needs no look at the pixels
+            model = image.then(partial(self._with_range, {0: np.zeros(1, image.dtype)}))
+        else:
+            model = image.then(self._with_range, image.fold(_ends_of, _widest, 0))
+        if not isinstance(self.t_threshold, str):
             return model
-        counts = np.sum([np.sum(model._each_tile(plane, workers, model._count), 0) for plane in planes], 0)
-        return replace(model, t_threshold=model.t_max * pick(model.t_threshold, counts[:-1], int(counts[-1])))
+        return image.then(Paper._with_deadline, model, image.fold(Paper._count_block, sum, self._halo, model))
+
+    _calibrate_by_blocks = _calibrate
+
+    def _plan(self, image: Passes) -> Any:
+        return image.then(_Plan, self._calibrate(image))
 
     def _spike_times(self, plane: np.ndarray, workers: int, out: np.ndarray) -> None:
         def write(ticks: np.ndarray, wiring: leaky.Wiring, core: tiling.Region) -> None:
@@ -147,7 +171,7 @@ class Paper:
     def _decide(
         self, plane: np.ndarray, workers: int, out: np.ndarray, sure: np.ndarray | None = None
     ) -> Decision["Paper"]:
-        model = self._calibrate([plane], workers)
+        model = self._calibrate(Stack.of(plane, workers))
         # A spike on the deadline is in time, even if rounding put it a hair after.
         deadline = int(min(float(model.t_threshold) / self.t_max, 1) * leaky.FULL_TICKS + 0.25)
 
@@ -157,5 +181,42 @@ class Paper:
             out[core] = late[:, : core[1].stop - core[1].start]
 
         model._each_tile(plane, workers, write)
-        black = not out.any()  # an empty field, and no solid sheet of ink
-        return Decision(model, "bright" if black else "dark", blank=black or bool(out.all()))
+        return _Plan(model).decision([np.count_nonzero(out)], out.size)
+
+
+_Ends = dict[int, np.ndarray]  # each plane's least and greatest finite pixel, or NaN
+
+
+def _ends_of(window: np.ndarray, block: Block) -> _Ends:
+    ends = np.array([window.min(), window.max()])
+    if not np.isfinite(ends).all():
+        ends = np.array(value_range(window)[:2] if np.isfinite(window).any() else [np.nan] * 2, window.dtype)
+    return {block.plane: ends}
+
+
+def _widest(parts: list[_Ends]) -> _Ends:
+    merged: _Ends = {}
+    for plane, ends in (entry for part in parts for entry in part.items()):
+        known = merged.get(plane, ends)
+        merged[plane] = np.array([np.fmin(known[0], ends[0]), np.fmax(known[1], ends[1])])
+    return merged
+
+
+@dataclass(frozen=True)
+class _Plan:
+    model: Paper  # calibrated
+
+    def paint(self, window: np.ndarray, block: Block, with_sure: bool = False) -> Painted:
+        mask = np.empty(window.shape, bool)
+        self.model._decide(window, block.workers, mask)
+        mask = mask[block.tile.inner]
+        return Painted(mask, np.ones_like(mask) if with_sure else None, "dark", [int(np.count_nonzero(mask))])
+
+    def times(self, window: np.ndarray, block: Block) -> np.ndarray:
+        times = np.empty(window.shape, np.float32)
+        self.model._spike_times(window, block.workers, times)
+        return times[block.tile.inner]
+
+    def decision(self, tally: Sequence[int], pixels: int) -> Decision[Paper]:
+        (white,) = tally  # with none it is an empty field, and no solid sheet of ink
+        return Decision(self.model, "dark" if white else "bright", blank=white in (0, pixels))

@@ -72,12 +72,14 @@ class Surveyed:
         return 0.0
 
     @cached_property
-    def two_level(self) -> bool:
-        # Neighbouring greys, such as 254 and 255, are the grain of a blank page.
-        if self.high - self.low <= 1.5 * self._rounding:
-            return False
+    def holds_only_its_ends(self) -> bool:
         strips = (self.pixels[top : top + 64] for top in range(0, len(self.pixels), 64))
         return all(((strip == self.low) | (strip == self.high)).all() for strip in strips)
+
+    @property
+    def two_level(self) -> bool:
+        # Neighbouring greys, such as 254 and 255, are the grain of a blank page.
+        return self.holds_only_its_ends and self.high - self.low > 1.5 * self._rounding
 
     @cached_property
     def featureless(self) -> bool:

@@ -38,8 +38,8 @@ def stride(layers: Sequence[Layer]) -> int:
     return int(PATCH * 2 ** sum(layer.halves for layer in layers))
 
 
-def reach(layers: Sequence[Layer]) -> int:
-    """How many pixels beyond a block that is aligned to `stride` can change the block's cells."""
+def halo(layers: Sequence[Layer]) -> int:
+    """How many pixels beyond a tile that is aligned to `stride` can change it, in whole strides."""
     # One patch for the interpolation of gains, traced back through the layers.
     spacing, distance = PATCH, PATCH
     for layer in reversed(layers):
@@ -49,4 +49,5 @@ def reach(layers: Sequence[Layer]) -> int:
             distance = -(-distance // spacing) * spacing
         if layer.halves:
             spacing //= 2
-    return distance + 3 * CELL  # the features' neighbourhood, and the fields of the centre and the referee
+    distance += 3 * CELL  # the features' neighbourhood, and the fields of the centre and the referee
+    return -(-distance // stride(layers)) * stride(layers)

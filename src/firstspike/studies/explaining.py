@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from firstspike import tiling
 from firstspike.api import Analysis, ModelLike, analyze
 from firstspike.errors import InputError
-from firstspike.models import weights
-from firstspike.models.adaptive import FULL_SENSITIVITY, WINDOW_MS, Adaptive
+from firstspike.models.adaptive import Adaptive
+from firstspike.models.firing import WINDOW_MS
 from firstspike.models.paper import Paper
 from firstspike.models.surveyed import Surveyed
 from firstspike.neurons import adaptive_reference, paper_reference, wiring
@@ -48,13 +48,13 @@ def _paper(plane: np.ndarray, at: tuple[int, int], analysis: Analysis, model: Pa
 
 
 def _adaptive(plane: np.ndarray, at: tuple[int, int], analysis: Analysis, model: Adaptive) -> Explanation:
-    surveyed, learned = Surveyed(plane), weights.load(model.weights)
-    layers = learned.layers
-    model, step = model._fix(surveyed.cells, surveyed.inside)[0], wiring.stride(layers)
-    tile = tiling.tile_at(plane.shape, at, wiring.reach(layers), step)
-    coded = surveyed.pixels[tile.window], *model._coding()
+    surveyed = Surveyed(plane)
+    network = model._fix(surveyed.cells, surveyed.inside)[0]._network()
+    layers = network.weights.layers
+    tile = tiling.tile_at(plane.shape, at, wiring.halo(layers), wiring.stride(layers))
+    coded = surveyed.pixels[tile.window], network.level, network.span
     output = adaptive_reference.simulate(*coded, layers)
-    output = adaptive_reference.refereed(*coded, output, learned.referee_layers)
+    output = adaptive_reference.refereed(*coded, output, network.weights.referee_layers)
     times, strengths, bias = (
         part[at[0] - tile.window[0].start, at[1] - tile.window[1].start] for part in output
     )
@@ -68,7 +68,7 @@ def _adaptive(plane: np.ndarray, at: tuple[int, int], analysis: Analysis, model:
     reached = curve[-1][1]
     fired = 2 * WINDOW_MS - min(reached, WINDOW_MS) if reached > 0 else math.inf
     curve.append((min(fired, 2 * WINDOW_MS), reached + min(fired, 2 * WINDOW_MS) - WINDOW_MS))
-    deadline = 2 * WINDOW_MS + (float(bias) + model.sensitivity * FULL_SENSITIVITY) / total * ms
+    deadline = 2 * WINDOW_MS + (float(bias) + network.shift) / total * ms
     border = surveyed.border(model.foreground == "bright")
     overrides = {
         "the pixel is not a number": not np.isfinite(plane[at]),

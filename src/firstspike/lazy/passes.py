@@ -1,0 +1,177 @@
+"""Passes over the blocks of a Dask array. Each task puts its window together from the chunks that it overlaps."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import List, Task, TaskRef
+
+from firstspike import blocks, tiling
+from firstspike.blocks import Block
+from firstspike.lazy.rereading import Rereader
+from firstspike.pixels import as_array, frozen, to_grey
+
+_OBJECTS = np.empty(0, object)
+_MERGED_PER_AXIS = 8
+
+
+def _boxed(value: object, axes: int) -> np.ndarray:
+    box = np.empty((1,) * axes, object)
+    box.flat[0] = value
+    return box
+
+
+def _unboxed(function: Callable[..., Any], *boxes: np.ndarray) -> np.ndarray:
+    return _boxed(function(*(box.flat[0] for box in boxes)), boxes[0].ndim)
+
+
+def _merged(
+    merge: Callable[[list[Any]], Any], boxes: np.ndarray, axis: Any = None, keepdims: bool = True
+) -> np.ndarray:
+    return _boxed(merge(list(boxes.flat)), boxes.ndim)
+
+
+def _overlaps(chunks: tuple[int, ...], window: slice) -> list[tuple[int, slice]]:
+    """The chunks that a window touches, and its part of each."""
+    edges = np.cumsum((0, *chunks))
+    touched = range(
+        int(np.searchsorted(edges, window.start, "right")) - 1, int(np.searchsorted(edges, window.stop))
+    )
+    return [
+        (at, slice(max(window.start - int(edges[at]), 0), window.stop - int(edges[at]))) for at in touched
+    ]
+
+
+@dataclass(frozen=True)
+class _Visit:
+    """One block's task: from the chunks that its window overlaps to what `look` makes of it."""
+
+    look: Callable[..., Any]
+    block: Block
+    rows: list[slice]
+    columns: list[slice]
+    leading: int
+    colour: bool
+
+    def __call__(self, chunks: list[np.ndarray], extremes: np.ndarray | None, *known: np.ndarray) -> Any:
+        plane, parts = (0,) * self.leading, iter(chunks)
+        strips = [
+            _joined([as_array(next(parts))[plane][row, column] for column in self.columns], 1)
+            for row in self.rows
+        ]
+        window = _joined(strips, 0)
+        if self.colour:
+            window = to_grey(window, None if extremes is None else extremes[plane])
+        return self.look(*(box.flat[0] for box in known), frozen(window), self.block)
+
+
+def _joined(parts: list[np.ndarray], axis: int) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis)
+
+
+@dataclass(frozen=True)
+class LazyPasses:
+    """`blocks.Passes` whose results are lazy: one for each plane, or one for all planes `together`."""
+
+    image: da.Array
+    colour: bool
+    together: bool
+
+    @property
+    def leading(self) -> int:
+        return int(self.image.ndim) - 2 - self.colour
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        rows, columns = self.image.shape[self.leading : self.leading + 2]
+        return math.prod(self.image.shape[: self.leading]) if self.together else 1, rows, columns
+
+    @property
+    def dtype(self) -> np.dtype[Any] | None:
+        return None if self.colour and self.image.dtype == bool else self.image.dtype
+
+    @cached_property
+    def _planes(self) -> da.Array:
+        whole_colours = {self.image.ndim - 1: -1} if self.colour else {}
+        return self.image.rechunk(dict.fromkeys(range(self.leading), 1) | whole_colours, method="tasks")
+
+    @cached_property
+    def _rereader(self) -> Rereader:
+        return Rereader(self._planes)
+
+    @cached_property
+    def _extremes(self) -> da.Array | None:
+        """Deep alpha is read on the scale of its whole plane."""
+        if not self.colour or self.image.shape[-1] == 3 or self.image.dtype in (np.uint8, np.bool_):
+            return None
+        axes = self.leading, self.leading + 1
+        finite = da.where(da.isfinite(self._planes), self._planes, 0)
+        ends = [finite.min(axes, keepdims=True), finite.max(axes, keepdims=True)]
+        return da.concatenate(ends, self.leading).rechunk({self.leading: -1})
+
+    def each_block(
+        self, look: Callable[..., Any], halo: int, known: tuple[da.Array, ...], dtype: type
+    ) -> da.Array:
+        """An array of one chunk per block: the block's core, or for `object` a single entry."""
+        earlier = [*known, *([] if self._extremes is None else [self._extremes])]
+        source = self._planes
+        name = f"firstspike-{tokenize(look, halo, self.together, source.name, [one.name for one in known])}"
+        rows, columns = (
+            [(cut, _overlaps(chunks, cut[1])) for cut in cuts]
+            for cuts, chunks in zip(
+                blocks.grid(self.shape[1:], halo), source.chunks[self.leading :], strict=False
+            )
+        )
+        tasks, last = dict[Any, Any](), (0,) * self.colour
+        for number, plane in enumerate(np.ndindex(source.shape[: self.leading])):
+            shared = [
+                (one.name, *(at % n for at, n in zip(plane, one.shape, strict=False)), 0, 0) for one in known
+            ]
+            extremes = None if self._extremes is None else (self._extremes.name, *plane, 0, 0, 0)
+            keys = {
+                (i, j): (source.name, *plane, i, j, *last)
+                for i, j in np.ndindex(source.numblocks[self.leading :][:2])
+            }
+            if after := [*shared, *([extremes] if extremes else [])]:
+                fresh = self._rereader.copy(keys.values(), after, (f"reread-{name}", number), tasks)
+                keys = {place: fresh.get(key, key) for place, key in keys.items()}
+            for y, x in np.ndindex(len(rows), len(columns)):
+                (row, down), (column, across) = rows[y], columns[x]
+                block = Block(number * self.together, tiling.tile_of(row, column))
+                parts = [part for _, part in down], [part for _, part in across]
+                chunks = [TaskRef(keys[i, j]) for i, _ in down for j, _ in across]
+                visit = _Visit(look, block, *parts, self.leading, self.colour)
+                key = name, *plane, y, x
+                tasks[key] = Task(
+                    key, visit, List(*chunks), extremes and TaskRef(extremes), *map(TaskRef, shared)
+                )
+        sizes = [
+            tuple(1 if dtype is object else cut[0].stop - cut[0].start for cut, _ in axis)
+            for axis in (rows, columns)
+        ]
+        graph = HighLevelGraph.from_collections(name, tasks, [source, *earlier])
+        return da.Array(graph, name, (*source.chunks[: self.leading], *sizes), meta=np.empty(0, dtype))
+
+    def fold(
+        self, look: Callable[..., Any], merge: Callable[[list[Any]], Any], halo: int, *known: Any
+    ) -> Any:
+        seen = self.each_block(partial(_in_a_box, look, self.leading + 2), halo, known, object)
+        axes = tuple(range(0 if self.together else self.leading, seen.ndim))
+        merged = partial(_merged, merge)
+        groups = dict.fromkeys(axes, _MERGED_PER_AXIS)
+        return da.reduction(seen, merged, merged, axes, True, object, groups, meta=_OBJECTS)
+
+    def then(self, function: Callable[..., Any], *known: Any) -> Any:
+        if not known:
+            return da.from_array(_boxed(function(), self.leading + 2), 1)
+        return da.map_blocks(partial(_unboxed, function), *known, dtype=object, meta=_OBJECTS)
+
+
+def _in_a_box(look: Callable[..., Any], axes: int, *arguments: Any) -> np.ndarray:
+    return _boxed(look(*arguments), axes)

@@ -1,0 +1,4 @@
+"""How large an image may be."""
+
+MOST_PIXELS = 700_000_000  # held in memory at once; A0 at 600 dpi has 558 million
+MOST_BLOCKWISE_PIXELS = 10**13  # read block by block; a cubic millimetre at 50 nm has 8 x 10^12

@@ -1,0 +1,88 @@
+"""What the adaptive model settles for a whole plane, and how one block of a large plane follows from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from firstspike.blocks import Block
+from firstspike.models.decision import Decision, Painted
+from firstspike.models.doubts import Tally, doubts
+from firstspike.models.surveyed import Surveyed
+from firstspike.neurons.cells import CELL
+from firstspike.tiling import Region, Tile
+
+if TYPE_CHECKING:
+    from firstspike.models.adaptive import Adaptive
+
+NOTHING = Tally(0, 0, 0, 0, 0)
+
+
+def border_in(border: np.ndarray | None, spacing: int, window: Region) -> np.ndarray | None:
+    """The cells of a window that are border, from a grid with one entry per `spacing` cells."""
+    if border is None:
+        return None
+    rows, columns = (np.arange(part.start // CELL, -(-part.stop // CELL)) // spacing for part in window)
+    return (
+        border[rows][:, columns]
+        if border[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].any()
+        else None
+    )
+
+
+def _alone(block: Block, window: np.ndarray) -> list[Tile]:
+    return [Tile(block.tile.inner, tuple(slice(0, length) for length in window.shape), block.tile.inner)]
+
+
+@dataclass(frozen=True, eq=False)
+class Ruling:
+    model: "Adaptive"  # calibrated
+    if_blank: "Adaptive"  # without a measured range, because that of bare noise suits nothing else
+    white: float | None = None  # the upper level, if a two-level image passes through
+    vote: float | None = None
+    misfit: bool = False
+    border: np.ndarray | None = None
+    spacing: int = 1  # cells per entry of `border`
+    featureless: bool = False
+    seems_blank: bool = False  # where the network was tried: everywhere, or on the probes of a large plane
+    dots: bool = False
+
+    @property
+    def bright(self) -> bool:
+        return self.model.foreground == "bright"
+
+    def pass_through(self, plane: Surveyed, out: np.ndarray) -> None:
+        np.equal(plane.pixels, self.white, out=out)
+        if plane.lost is not None:
+            out[plane.lost] = not self.bright
+
+    def paint(self, window: np.ndarray, block: Block, with_sure: bool = False) -> Painted:
+        plane, tally, inner = Surveyed(window), NOTHING, block.tile.inner
+        mask, sure = np.empty(window.shape, bool), np.ones(window.shape, bool) if with_sure else None
+        if self.white is not None:
+            self.pass_through(plane, mask)
+        elif self.featureless or (plane.lost is not None and plane.lost[inner].all()):
+            mask[:] = not self.bright
+        else:
+            border = border_in(self.border, self.spacing, block.tile.window)
+            tally = self.model._network().fire(plane, border, _alone(block, window), 1, mask, sure)
+            # The probes may have missed content, so each block must be blank by itself to be cleared.
+            if self.seems_blank and tally.is_blank(mask[inner].size):
+                mask[:], tally = not self.bright, tally._replace(found=0)
+        return Painted(mask[inner], None if sure is None else sure[inner], self.model.foreground, list(tally))
+
+    def times(self, window: np.ndarray, block: Block) -> np.ndarray:
+        times = np.empty(window.shape, np.float32)
+        self.model._network().spike_times(Surveyed(window), _alone(block, window), 1, times)
+        return times[block.tile.inner]
+
+    def decision(self, tally: Sequence[int], pixels: int) -> Decision["Adaptive"]:
+        """`tally` counts as found only what stayed in the mask."""
+        if self.white is not None:
+            return Decision(self.model, self.model.foreground, blank=False)
+        counts, cleared = Tally(*tally), 0.0 if self.border is None else float(self.border.mean())
+        reasons = doubts(counts, pixels, self.vote, cleared, self.misfit, self.dots)
+        return Decision(
+            self.model if counts.found else self.if_blank, self.model.foreground, not counts.found, reasons
+        )
