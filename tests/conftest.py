@@ -44,3 +44,5 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("firstspike.blocks.WHOLE_PIXELS", 200_000)
     monkeypatch.setattr("firstspike.blocks.SIDE", 256)
     monkeypatch.setattr("firstspike.models.sketch._MINIATURE_PIXELS", 100_000)
+    monkeypatch.setattr("firstspike.objects.blockwise._SIDES", {2: (96, 128), 3: (8, 64, 48)})
+    monkeypatch.setattr("firstspike.objects.blockwise._FIRST_MARGINS", {2: 12, 3: 12})

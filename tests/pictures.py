@@ -73,3 +73,7 @@ def mosaic():
     return np.block([[case("noisy-page")[0], case("gutter")[0]], [case("two-inks")[0], case("banner")[0]]])[
         :771, :1030
     ]
+
+
+def names_here():
+    return sorted(path.name for path in Path().iterdir())

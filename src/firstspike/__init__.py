@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from firstspike.models.paper import Paper
     from firstspike.objects.measuring import label, measure
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Adaptive",
     "Analysis",

@@ -122,7 +122,7 @@ def segment(
     if _is_lazy(image):
         from firstspike import lazy
 
-        return lazy.segment(image, portable(model), rgb)  # type: ignore[no-any-return]
+        return lazy.segment(image, portable(model), rgb)  # type: ignore[return-value]
     planes = Planes(image, rgb)
     mask = np.empty(planes.shape, bool)
     _each_plane(planes, workers, resolve(model)._decide, mask)
@@ -140,7 +140,7 @@ def spike_times(
     if _is_lazy(image):
         from firstspike import lazy
 
-        return lazy.spike_times(image, portable(model), rgb)  # type: ignore[no-any-return]
+        return lazy.spike_times(image, portable(model), rgb)  # type: ignore[return-value]
     planes = Planes(image, rgb)
     times = np.empty(planes.shape, np.float32)
     _each_plane(planes, workers, resolve(model)._spike_times, times)

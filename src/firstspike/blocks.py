@@ -113,22 +113,23 @@ class Stack:
         everything = tuple(slice(0, length) for length in self.shape[1:])
         return (frozen(self.plane(number)[everything]) for number in range(self.shape[0]))
 
-    def calls(self, look: Callable[[np.ndarray, Block], Result], halo: int) -> Iterator[partial[Result]]:
-        """For each block in reading order, a call that reads it and looks at it."""
+    def calls(
+        self, look: Callable[[np.ndarray, Block], Result], halo: int
+    ) -> Iterator[tuple[Block, partial[Result]]]:
+        """Each block in reading order, with a call that reads it and looks at it."""
         rows, columns = grid(self.shape[1:], halo)
         alone = self.shape[0] * len(rows) * len(columns) == 1
         for number in range(self.shape[0]):
             plane = self.plane(number)
             for tile in (tiling.tile_of(row, column) for row in rows for column in columns):
-                yield partial(
-                    _look, look, plane, Block(number, tile, self.crew.local_threads if alone else 1)
-                )
+                block = Block(number, tile, self.crew.local_threads if alone else 1)
+                yield block, partial(_look, look, plane, block)
 
     def fold(
         self, look: Callable[..., Any], merge: Callable[[list[Any]], Any], halo: int, *known: Any
     ) -> Any:
         found: list[Any] = []
-        for seen in self.crew.run(self.calls(partial(look, *known), halo)):
+        for seen in self.crew.run(call for _, call in self.calls(partial(look, *known), halo)):
             found = [*(found if len(found) < _MERGED_AT_ONCE else [merge(found)]), seen]
         return merge(found)
 

@@ -29,6 +29,10 @@ def shape_of(region: Region) -> tuple[int, ...]:
     return tuple(part.stop - part.start for part in region)
 
 
+def moved(region: Region, by: Sequence[int]) -> Region:
+    return tuple(slice(part.start + step, part.stop + step) for part, step in zip(region, by, strict=True))
+
+
 def cuts(length: int, size: int, halo: int, within: slice = slice(None)) -> list[Cut]:
     found, (begin, end, _) = [], within.indices(length)
     for start in range(begin, end, size):

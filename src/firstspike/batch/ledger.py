@@ -1,17 +1,19 @@
 """The hidden file in an output folder that records what was written there, from what, and how."""
 
 import hashlib
+import itertools
 import json
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from firstspike.errors import InputError
+from firstspike.files.kinds import is_store
 
 if TYPE_CHECKING:
     from firstspike.batch.plan import Inputs
@@ -25,6 +27,10 @@ _SCHEMA = f"""
     PRAGMA user_version = {FORMAT_VERSION};
     COMMIT;
 """
+_OBJECTS = """
+    CREATE TABLE IF NOT EXISTS objects (name, source, number, plane, part, PRIMARY KEY (name, source, number))
+"""
+_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", NAME)  # what looking at a folder may leave in it
 _PART = ".firstspike-part"
 _PATIENCE = 60  # seconds to wait for another run that writes to the same folder
 
@@ -36,12 +42,34 @@ class Entry:
     notes: list[Any]
 
 
+def _files(store: Path) -> Iterator[Path]:
+    for place, folders, names in os.walk(store):
+        folders.sort()
+        yield from (Path(place, name) for name in sorted(names))
+
+
 def _digest(path: Path) -> str:
+    if path.is_dir():
+        whole = hashlib.sha256()
+        for part in _files(path):
+            if part.name not in _LITTER:
+                whole.update(os.fsencode(f"{part.relative_to(path).as_posix()}\0{_digest(part)}"))
+        return whole.hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _tag(target: Path) -> str:
+def _size_and_change(path: Path) -> list[int]:
+    """A store changes with any of its files. Their times are summed, because a copy may set them back."""
+    size = change = 0
+    for part in _files(path) if path.is_dir() else [path]:
+        if part.name not in _LITTER:
+            status = part.stat()
+            size, change = size + status.st_size, change + status.st_mtime_ns
+    return [size, change]
+
+
+def hidden_name(target: Path) -> str:
     return "." + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
 
 
@@ -53,7 +81,7 @@ class Ledger:
 
     def __init__(self, folder: Path, overwrite: bool) -> None:
         self.folder, self.overwrite = folder, overwrite
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._database: sqlite3.Connection | None = None
         self._leftovers: dict[Path, list[Path]] = {}
 
@@ -87,21 +115,21 @@ class Ledger:
     def stamp(self, sources: Sequence[Path]) -> list[list[Any]]:
         """Paths are relative, so that inputs and outputs can be moved together."""
         here = self.folder.resolve()
-        places = [(path.resolve(), path.stat()) for path in sources]
         return [
             [
                 os.path.relpath(place, here) if place.drive == here.drive else str(place),
-                status.st_size,
-                status.st_mtime_ns,
+                *_size_and_change(place),
             ]
-            for place, status in places
+            for place in map(Path.resolve, sources)
         ]
 
     def claim(self, target: Path, inputs: "Inputs | None" = None) -> Entry | None:
         """What `target` was made from, if it is ours. Raises if it is someone else's and must stay."""
-        if inputs is not None and inputs.holds(target):
-            raise InputError(f"the output {target} is an input, and an input is never overwritten")
-        if target.is_dir():
+        if inputs is not None and inputs.overlaps(target):
+            raise InputError(
+                f"the output {target} is an input or part of one, and an input is never overwritten"
+            )
+        if target.is_dir() and not (is_store(target) and target.suffix.lower() == ".zarr"):
             raise InputError(f"the output {target} is a folder")
         if not target.exists():
             return None
@@ -144,15 +172,27 @@ class Ledger:
                 )
         return entry if self.still_holds(entry, source, recipe) else None
 
-    def remember(self, table: Path, source: Path, entry: Entry) -> None:
-        """Keep what one input adds to a table that is written when all inputs are done."""
+    def remember(self, table: Path, source: Path, entry: Entry, objects: Iterable[tuple[int, bytes]]) -> None:
+        """Keep what one input adds to the tables: its summary, and the objects of its planes in parts."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._run(
-            "REPLACE INTO rows VALUES (?, ?, ?)",
-            self._name(table),
-            os.fsencode(source),
-            json.dumps(vars(entry)),
-        )
+        key = self._name(table), os.fsencode(source)
+        with self._lock:
+            self._run("BEGIN IMMEDIATE")
+            assert self._database is not None
+            with self._database:  # all or nothing
+                self._run(_OBJECTS)
+                self._run("DELETE FROM objects WHERE name = ? AND source = ?", *key)
+                for number, (plane, part) in enumerate(objects):
+                    self._run("INSERT INTO objects VALUES (?, ?, ?, ?, ?)", *key, number, plane, part)
+                self._run("REPLACE INTO rows VALUES (?, ?, ?)", *key, json.dumps(vars(entry)))
+                self._run("COMMIT")
+
+    def objects(self, table: Path, source: Path) -> Iterator[tuple[int, bytes]]:
+        query = "SELECT plane, part FROM objects WHERE name = ? AND source = ? AND number = ?"
+        for number in itertools.count():
+            if not (found := self._run(query, self._name(table), os.fsencode(source), number)):
+                return
+            yield found[0]
 
     def recall(self, table: Path, source: Path) -> Entry | None:
         query = "SELECT entry FROM rows WHERE name = ? AND source = ?"
@@ -167,32 +207,32 @@ class Ledger:
             if target.parent not in self._leftovers:
                 self._leftovers[target.parent] = list(target.parent.glob(f".*{_PART}"))
         for part in self._leftovers[target.parent]:
-            if part.name.startswith(_tag(target)):
+            if part.name.startswith(hidden_name(target)):
                 part.unlink(missing_ok=True)
+
+    @contextmanager
+    def naming(self, part: Path, target: Path, entry: Entry) -> Iterator[None]:
+        """Record a whole `part` before the caller renames it to `target`, and forget the old one after."""
+        self.claim(target)  # it may have been edited while this one was made
+        name, digest, existed = self._name(target), _digest(part), target.exists()
+        self._run("REPLACE INTO outputs VALUES (?, ?, ?)", name, digest, json.dumps(vars(entry)))
+        yield
+        if existed:
+            self._run("DELETE FROM outputs WHERE name = ? AND digest != ?", name, digest)
 
     @contextmanager
     def writing(self, target: Path, entry: Entry | None = None) -> Iterator[BinaryIO]:
         """A file that becomes `target` only when it is whole. `entry` may be filled in meanwhile."""
         target.parent.mkdir(parents=True, exist_ok=True)
         self._sweep(target)
-        part, name = target.with_name(f"{_tag(target)}.{os.getpid()}{_PART}"), self._name(target)
+        part = target.with_name(f"{hidden_name(target)}.{os.getpid()}{_PART}")
         try:
             with part.open("w+b") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            self.claim(target)  # it may have been edited while this one was made
-            digest = _digest(part)
-            self._run(
-                "REPLACE INTO outputs VALUES (?, ?, ?)",
-                name,
-                digest,
-                json.dumps(vars(entry or Entry([], "", []))),
-            )
-            existed = target.exists()
-            part.replace(target)
-            if existed:
-                self._run("DELETE FROM outputs WHERE name = ? AND digest != ?", name, digest)
+            with self.naming(part, target, entry or Entry([], "", [])):
+                part.replace(target)
         finally:
             part.unlink(missing_ok=True)
 

@@ -25,10 +25,19 @@ class Inputs:
     ignored: list[Path] = field(default_factory=list)  # files in folders that are no images
     results: int = 0  # files in folders that firstspike wrote
     identities: set[tuple[int, int]] = field(default_factory=set)
+    stores: bool = False  # whether any of the sources is a folder
 
     def holds(self, path: Path) -> bool:
         """Whether `path` is an input, under this or any other name."""
         return path.exists() and _identity(path) in self.identities
+
+    def overlaps(self, path: Path) -> bool:
+        """Whether `path` is an input, lies in a store that is one, or is a folder that holds one."""
+        if self.holds(path) or (self.stores and any(map(self.holds, path.resolve().parents))):
+            return True
+        return path.is_dir() and any(
+            one.path.resolve().is_relative_to(path.resolve()) for one in self.sources
+        )
 
 
 def _identity(path: Path) -> tuple[int, int]:
@@ -48,10 +57,11 @@ def _walk(folder: Path, inputs: Inputs, outputs: set[Path] | None) -> Iterator[P
         seen.add(parent.resolve())
         if outputs is not None and (parent != folder or parent.resolve() in outputs):
             ours |= written_in(parent)
+        stores = {name for name in folders if not kinds.is_folder(parent / name)}
         folders[:] = sorted(
-            name for name in folders if name[0] != "." and (parent / name).resolve() not in seen
+            name for name in set(folders) - stores if name[0] != "." and (parent / name).resolve() not in seen
         )
-        paths = [parent / name for name in sorted(names) if name[0] != "."]
+        paths = [parent / name for name in sorted([*names, *stores]) if name[0] != "."]
         inputs.results += sum(path in ours for path in paths)
         yield from (path for path in paths if path not in ours)
 
@@ -61,20 +71,26 @@ def find_inputs(named: Sequence[Path], outputs: Sequence[Path] | None = None) ->
     inputs, seen = Inputs(), set()
     output_folders = None if outputs is None else {path.resolve() for path in outputs}
     # Several folders keep their own names, or plate1/A1.tif would collide with plate2/A1.tif.
-    several = sum(path.is_dir() for path in named) > 1
+    several = sum(map(kinds.is_folder, named)) > 1
     for top in named:
-        in_folder, prefix = top.is_dir(), Path(top.resolve().name if several else "")
+        in_folder, prefix = kinds.is_folder(top), Path(top.resolve().name if several else "")
         for path in _walk(top, inputs, output_folders) if in_folder else [top]:
             try:
                 identity = _identity(path)
-                if not in_folder and not path.is_file():
+                regular = path.is_file() or path.is_dir()
+                if not in_folder and not regular:
                     raise OSError(0, "it is not a regular file")
-                if in_folder and not (path.is_file() and kinds.is_image(path)):
+                if in_folder and not (regular and kinds.is_image(path)):
                     inputs.ignored.append(path)
                 elif (place := path.parent.resolve() / path.name) not in seen:
                     seen.add(place)
                     inputs.identities.add(identity)
-                    below = prefix / path.relative_to(top) if in_folder else Path(path.name)
+                    inputs.stores |= path.is_dir()
+                    below = (
+                        prefix / path.relative_to(top)
+                        if in_folder
+                        else Path(path.name or path.resolve().name)
+                    )
                     inputs.sources.append(Source(path, below))
             except OSError as error:
                 inputs.unreadable.append((path, error))

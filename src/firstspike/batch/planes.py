@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from firstspike import __version__
-from firstspike.api import Analysis, Model, analyze, calibrate_planes
+from firstspike.api import Analysis, Model, analyze
 from firstspike.batch.plan import Inputs
-from firstspike.batch.running import Note, Pace
+from firstspike.batch.running import Note
+from firstspike.blocks import Crew, Stack
 from firstspike.errors import InputError
 from firstspike.files.picture import Document, Index, Picture
 from firstspike.limits import MOST_PIXELS
@@ -41,26 +42,30 @@ class Settings:
             {"firstspike": __version__, "model": kind, **model, "channel": self.channel, "ink": self.ink}
         )
 
-    def cropped(self, plane: np.ndarray) -> np.ndarray:
+    @property
+    def origin(self) -> tuple[int, int]:
+        return self.crop[0], self.crop[3]
+
+    def _left_of(self, rows: int, columns: int) -> tuple[int, int]:
         top, right, bottom, left = self.crop
-        if top + bottom >= plane.shape[0] or left + right >= plane.shape[1]:
-            raise InputError(
-                f"--crop leaves nothing of its {plane.shape[0]} rows and {plane.shape[1]} columns"
-            )
-        return frozen(plane[top : plane.shape[0] - bottom, left : plane.shape[1] - right])
+        if top + bottom >= rows or left + right >= columns:
+            raise InputError(f"--crop leaves nothing of its {rows} rows and {columns} columns")
+        return rows - top - bottom, columns - left - right
 
+    def cropped_size(self, picture: Picture) -> tuple[int, int]:
+        return self._left_of(*picture.shape[-2:])
 
-@dataclass(frozen=True)
-class _Reread:
-    """Planes that are decoded again for each pass, so that a deep stack need not fit in memory."""
+    def cropped(self, plane: np.ndarray) -> np.ndarray:
+        (top, left), (rows, columns) = self.origin, self._left_of(*plane.shape)
+        return frozen(plane[top : top + rows, left : left + columns])
 
-    picture: Picture
-    indices: list[Index]
-    settings: Settings
+    def stack(self, picture: Picture, indices: list[Index], crew: Crew) -> Stack:
+        channel, shape = picture.pick(self.channel), (len(indices), *self.cropped_size(picture))
+        return Stack(shape, lambda at: picture.plane(indices[at], channel, self.origin), crew)
 
-    def __iter__(self) -> Iterator[np.ndarray]:
-        channel = self.picture.pick(self.settings.channel)
-        return (self.settings.cropped(self.picture.read(index, channel)) for index in self.indices)
+    def calibrated(self, picture: Picture, indices: list[Index], crew: Crew) -> Model:
+        """The slices of a volume share one calibration. A single plane gets its own when it is decided."""
+        return self.model._calibrate(self.stack(picture, indices, crew)) if len(indices) > 1 else self.model
 
 
 def share_of_file(document: Document, picture: Picture) -> float:
@@ -69,16 +74,15 @@ def share_of_file(document: Document, picture: Picture) -> float:
 
 
 def analyze_volume(
-    picture: Picture, indices: list[Index], settings: Settings, pace: Pace
+    picture: Picture, indices: list[Index], settings: Settings, crew: Crew
 ) -> Iterator[tuple[np.ndarray, Analysis]]:
     """Each plane and its analysis, under one calibration."""
-    planes, model = _Reread(picture, indices, settings), settings.model
-    if len(indices) > 1:
-        model = calibrate_planes(planes, model, pace.workers)
-    pace.check()
-    for plane in planes:
-        yield plane, analyze(plane, model, workers=pace.workers)
-        pace.check()
+    model, channel = settings.calibrated(picture, indices, crew), picture.pick(settings.channel)
+    for index in indices:
+        crew.check()
+        plane = settings.cropped(picture.read(index, channel))
+        yield plane, analyze(plane, model, workers=crew.local_threads)
+    crew.check()
 
 
 def passed_pages(document: Document) -> list[Note]:

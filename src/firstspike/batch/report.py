@@ -1,36 +1,16 @@
 """One offline HTML page with every page of a batch, before and after."""
 
-import base64
 import hashlib
-import io
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
-import cv2
-import numpy as np
-from PIL import Image
-
 from firstspike.batch.running import Note, Outcome
-from firstspike.files.overlays import viewable
 from firstspike.reports.pages import templates
 
-# Longer side in pixels. A thousand ordinary pages then make about 30 MB, and doubtful ones can be read.
-_SIDE, _DOUBTFUL_SIDE = 400, 900
-_QUALITY = 45
 _KINDS = ("failed", "doubtful", "blank", "unchanged", "fine")
-
-
-def _preview(pixels: np.ndarray, side: int) -> str:
-    size = [max(round(length * min(side / max(pixels.shape), 1)), 1) for length in pixels.shape[::-1]]
-    small = cv2.resize(
-        pixels if pixels.dtype == np.uint8 else viewable(pixels), size, interpolation=cv2.INTER_AREA
-    )
-    buffer = io.BytesIO()
-    Image.fromarray(small).save(buffer, "WEBP", quality=_QUALITY, method=1)
-    return base64.b64encode(buffer.getvalue()).decode()
 
 
 def _kind(note: Note) -> str:
@@ -46,11 +26,8 @@ class BatchReport:
     def _place(self, source: Path, note: Note) -> Path:
         return self.spool / hashlib.sha256(os.fsencode(f"{source}\0{note.page}")).hexdigest()
 
-    def watch(self, source: Path, note: Note, plane: np.ndarray, mask: np.ndarray) -> None:
-        side = _DOUBTFUL_SIDE if note.doubts else _SIDE
-        self._place(source, note).write_text(
-            f"{_preview(plane, side)} {_preview(mask * np.uint8(255), side)}"
-        )
+    def watch(self, source: Path, note: Note, previews: str) -> None:
+        self._place(source, note).write_text(previews)
 
     def _cards(self, outcomes: Sequence[Outcome], kind: str, folder: Path) -> Iterator[dict[str, Any]]:
         for outcome in outcomes:

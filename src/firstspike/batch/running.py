@@ -2,16 +2,19 @@
 
 import errno
 import threading
-from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from firstspike.blocks import Crew
 from firstspike.errors import InputError
+from firstspike.tiling import in_order
 
 _JOBS_AHEAD = 16  # per thread: enough to keep going past one long file, and a bound on results in memory
+_MOST_JOBS = 256  # at a time; each holds two or three open files
 
 
 class Note(NamedTuple):
@@ -42,13 +45,12 @@ class StoppedError(Exception):
 class Pace:
     """A job's link to its run."""
 
-    workers: int  # threads that it may use
-    stop: threading.Event
+    crew: Crew  # who may work for it
     advance: Callable[[float], None]  # by a share of this file
 
-    def check(self) -> None:
-        if self.stop.is_set():
-            raise StoppedError
+    @classmethod
+    def alone(cls) -> "Pace":
+        return cls(Crew(1), lambda _: None)
 
 
 def failure(source: Path, error: Exception) -> Outcome:
@@ -56,6 +58,10 @@ def failure(source: Path, error: Exception) -> Outcome:
         return Outcome(source, error=str(error))
     if isinstance(error, MemoryError):
         return Outcome(source, error="there is not enough memory for it. Try --workers 1")
+    if type(error).__name__ == "KilledWorker":
+        return Outcome(source, error="several workers died on it, most likely for want of memory")
+    if isinstance(error, CancelledError):
+        return Outcome(source, error="the cluster dropped it, or its scheduler was lost")
     full = (
         isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
     ) or "disk is full" in str(error)
@@ -73,11 +79,19 @@ def failure(source: Path, error: Exception) -> Outcome:
 def run_jobs(
     sources: Sequence[Path],
     job: Callable[[int, Pace], Outcome],
-    threads: int,
+    crew: Crew,
     advance: Callable[[float], None],
 ) -> Generator[Outcome]:
     """Outcomes in order. Decoders, kernels and the surround all release the GIL. A full disk ends the run."""
-    stop, across = threading.Event(), max(min(threads, len(sources)), 1)
+    stop = threading.Event()
+
+    def check() -> None:
+        if stop.is_set():
+            raise StoppedError
+
+    # With a cluster, a job's thread only waits, and a second one keeps the worker busy meanwhile.
+    across = max(min(crew.threads if crew.cluster is None else 2 * crew.threads, len(sources), _MOST_JOBS), 1)
+    each = replace(crew, threads=max(crew.threads // across, 1), check=check)
 
     def attempt(index: int) -> Outcome:
         done = 0.0
@@ -89,21 +103,17 @@ def run_jobs(
             advance(share)
 
         try:
-            return job(index, Pace(threads // across, stop, step))
+            return job(index, Pace(each, step))
         except Exception as error:  # decoders raise every kind of error on a damaged file
             return failure(sources[index], error)
         finally:
             step(1)
 
-    waiting: deque[Future[Outcome]] = deque()
-    pool, indices = ThreadPoolExecutor(across), iter(range(len(sources)))
+    pool = ThreadPoolExecutor(across)
     try:
-        while True:
-            while len(waiting) < _JOBS_AHEAD * across and (index := next(indices, None)) is not None:
-                waiting.append(pool.submit(attempt, index))
-            if not waiting:
-                return
-            yield (outcome := waiting.popleft().result())
+        jobs = (partial(attempt, index) for index in range(len(sources)))
+        for outcome in in_order(pool, jobs, _JOBS_AHEAD * across):
+            yield outcome
             if outcome.disk_full:
                 return
     finally:

@@ -1,27 +1,21 @@
-"""The job of `firstspike segment`: one file in, one mask file out."""
+"""The job of `firstspike segment`: one file in, one mask file out, unless that is up to date."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from firstspike.batch import photographs
 from firstspike.batch.ledger import Entry, Ledger
+from firstspike.batch.masking import Masking, mask_elsewhere
 from firstspike.batch.plan import Inputs
-from firstspike.batch.planes import (
-    Settings,
-    analyze_volume,
-    is_later_part,
-    passed_pages,
-    share_of_file,
-)
+from firstspike.batch.planes import Settings, is_later_part
 from firstspike.batch.running import Note, Outcome, Pace
-from firstspike.files.picture import Document, Picture
+from firstspike.batch.sites import building
+from firstspike.files import kinds
 from firstspike.files.reading import open_document
-from firstspike.files.writing import write_masks
 
-Watcher = Callable[[Path, Note, np.ndarray, np.ndarray], None]  # source, note, plane and mask
+Watcher = Callable[[Path, Note, str], None]  # source, note and previews
 
 
 @dataclass(frozen=True)
@@ -33,46 +27,41 @@ class Segmenting:
     named_output: bool  # the user chose this very file, and not just its folder
     watch: Watcher | None = None
 
-    def _masks(
-        self, document: Document, picture: Picture, outcome: Outcome, pace: Pace
-    ) -> Iterator[np.ndarray]:
-        for indices in picture.volumes():
-            analyses = analyze_volume(picture, indices, self.settings, pace)
-            for index, (plane, analysis) in zip(indices, analyses, strict=True):
-                keep = self.settings.ink == "keep" or (self.settings.ink == "white") == (
-                    analysis.foreground == "bright"
+    def _make(self, masking: Masking, source: Path, target: Path, entry: Entry | None) -> None:
+        """Without an entry, the output is up to date and only the report needs the masks."""
+        suffix, crew = target.suffix.lower(), masking.pace.crew
+        if entry and suffix == ".zarr":
+            with building(self.ledger, target, entry) as site:
+                masking.build(site, ome=target.name.lower().endswith(".ome.zarr"))
+            return
+        with self.ledger.writing(target, entry) if entry else nullcontext() as file:
+            if crew.cluster is not None and not masking.document.by_blocks:
+                task = partial(
+                    mask_elsewhere, source.absolute(), suffix if file else None, self.settings, masking.shown
                 )
-                mask = analysis.mask if keep else ~analysis.mask
-                photograph = document.flavour == "pdf" and photographs.is_photograph(plane)
-                doubts = (*analysis.doubts, *[photographs.DOUBT] * photograph)
-                outcome.notes.append(Note(picture.plane_name(index), analysis.blank, doubts))
-                if self.watch:
-                    self.watch(outcome.source, outcome.notes[-1], plane, mask)
-                pace.advance(share_of_file(document, picture))
-                yield mask
+                ((content, masking.notes[:], masking.previews),) = crew.run([task])
+                if file:
+                    file.write(content)
+            elif file:
+                masking.write(file, suffix)
+            else:
+                masking.look()
 
     def __call__(self, index: int, pace: Pace) -> Outcome:
         source, target = self.inputs.sources[index].path, self.targets[index]
         recipe = self.settings.record
         previous = self.ledger.current(target, source, recipe, self.inputs, self.named_output)
-        outcome = Outcome(source, up_to_date=previous is not None, target=target)
         if previous and not self.watch:
-            outcome.notes = [Note(*note) for note in previous.notes]
-            return outcome
+            return Outcome(source, [Note(*note) for note in previous.notes], up_to_date=True, target=target)
         stamp = self.ledger.stamp([source])  # before reading, so that a file still being copied is done again
         with open_document(source, self.settings.most_pixels) as document:
             if is_later_part(document, source, self.inputs):
                 return Outcome(source)
-            masked = (
-                (picture, self._masks(document, picture, outcome, pace)) for picture in document.pictures
-            )
-            if outcome.up_to_date:  # only the report needs them
-                for _, masks in masked:
-                    sum(1 for _ in masks)
-                outcome.notes += passed_pages(document)
-                return outcome
-            entry = Entry(stamp + self.ledger.stamp(document.parts), recipe, outcome.notes)
-            with self.ledger.writing(target, entry) as file:
-                write_masks(file, target.suffix.lower(), document, masked, recipe)
-                outcome.notes += passed_pages(document)
-        return outcome
+            kinds.check_pdf_pair(document.flavour == "pdf", target)
+            masking = Masking(document, self.settings, pace, shown=self.watch is not None)
+            entry = Entry(stamp + self.ledger.stamp(document.parts), recipe, masking.notes)
+            self._make(masking, source, target, None if previous else entry)
+        for note, previews in zip(masking.notes, masking.previews, strict=False):
+            assert self.watch is not None
+            self.watch(source, note, previews)
+        return Outcome(source, masking.notes, up_to_date=previous is not None, target=target)

@@ -7,11 +7,27 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from firstspike.batch.ledger import Ledger
 from firstspike.batch.running import Outcome
+from firstspike.objects.properties import Table
 
 _SUMMARY = ("file", "plane", "count", "area_fraction", "foreground", "blank", "doubts", "channels", "error")
 _DIGITS = 9  # a thousandth of a pixel in the largest image
+_ROWS_AT_ONCE = 20_000
+
+
+def packed(tables: Iterable[Table]) -> Iterator[tuple[int, bytes]]:
+    """The objects of each plane in parts that the ledger can keep, with the plane's number."""
+    for plane, table in enumerate(tables):
+        for first in range(0, len(table.get("label", ())), _ROWS_AT_ONCE):
+            part = io.BytesIO()
+            columns = [column[first : first + _ROWS_AT_ONCE] for column in table.values()]
+            np.save(
+                part, np.rec.fromarrays(columns, [(name, column.dtype) for name, column in table.items()])
+            )
+            yield plane, part.getvalue()
 
 
 def _file_name(path: Path) -> str:
@@ -44,16 +60,20 @@ def write_tables(ledger: Ledger, table: Path, summary: Path, outcomes: Sequence[
 
     def objects() -> Iterator[tuple[Any, ...]]:
         for outcome in outcomes:
-            for row in counted(outcome):
-                place = _file_name(outcome.source), row["plane"]
-                cells = (row["objects"].get(name, [None] * row.get("count", 0)) for name in columns)
+            rows = counted(outcome)
+            for plane, part in ledger.objects(table, outcome.source) if rows else ():
+                place, found = (_file_name(outcome.source), rows[plane]["plane"]), np.load(io.BytesIO(part))
+                cells = (
+                    found[name].tolist() if name in found.dtype.names else [None] * len(found)
+                    for name in columns
+                )
                 yield from (place + values for values in zip(*cells, strict=True))
 
     columns, plain = dict[str, None](), True
     for outcome in outcomes:
         plain &= f"{outcome.source}{outcome.error}".isascii()
         for row in counted(outcome):
-            columns |= dict.fromkeys(row["objects"])
+            columns |= dict.fromkeys(row["columns"])
             plain &= row.get("channels", "").isascii()
     with ledger.writing(table) as file:
         _write(file, ["file", "plane", *columns], objects(), plain)

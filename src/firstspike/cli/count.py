@@ -62,8 +62,10 @@ def count(
     overwrite: options.Overwrite = False,
     max_pixels: options.MaxPixels = MOST_PIXELS,
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Count and measure objects: a table with a row per object, and a summary with a row per image."""
+    from firstspike.batch.census import Rules
     from firstspike.batch.counting import Counting, Extra
     from firstspike.batch.ledger import Ledger
     from firstspike.batch.plan import find_inputs, output_names
@@ -100,8 +102,8 @@ def count(
             )
             for name, folder in folders.items()
         }
-        job = Counting(inputs, output, ledger, settings, spacing, split, min_area, extras)
-        outcomes = run_batch(inputs, job, workers)
+        job = Counting(inputs, output, ledger, Rules(settings, spacing, split, min_area), extras)
+        outcomes = run_batch(inputs, job, workers, scheduler)
         failed = summarise(outcomes, inputs)
         if inputs.sources:
             write_tables(ledger, output, summary, outcomes)

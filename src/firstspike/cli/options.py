@@ -42,14 +42,17 @@ Channel = Annotated[str | None, Option(help="The channel to segment, by name or 
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace files that were edited, or that firstspike did not write.")
 ]
-MaxPixels = Annotated[int, Option(min=1, help="Refuse a page or volume with more pixels.")]
+MaxPixels = Annotated[int, Option(min=1, help="The most pixels to hold in memory at once.")]
 Workers = Annotated[int | None, Option(min=1, help="Threads.  [default: one per core]")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Do the work on the Dask cluster at this address.")
+]
 
 
 def choose_model(name: str, foreground: Side, sensitivity: float, deadline: str | None) -> "Model":
-    from firstspike.api import Adaptive, resolve
+    from firstspike.api import Adaptive, portable
 
-    model = resolve(name)
+    model = portable(name)
     if isinstance(model, Adaptive):
         if deadline is not None:
             raise InputError("--t-threshold needs --model paper. For this model, use --sensitivity")

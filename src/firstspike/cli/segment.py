@@ -24,23 +24,24 @@ class Ink(StrEnum):
 
 def _names_a_file(output: str, sources: list[Path]) -> bool:
     path = Path(output)
-    if output.endswith(("/", "\\")) or path.is_dir() or not kinds.named_like_an_image(path):
+    is_folder = output.endswith(("/", "\\")) or path.is_dir() or not kinds.named_like_an_image(path)
+    if is_folder and path.suffix.lower() != ".zarr":
         options.need_folder(path, "-o")
         return False
-    if len(sources) > 1 or sources[0].is_dir():
+    if len(sources) > 1 or kinds.is_folder(sources[0]):
         raise InputError(f"a folder or several inputs need a folder as -o, and {path} is named like a file")
-    options.need_suffix(path, "-o", ".png", ".tif", ".tiff", ".pdf")
+    options.need_suffix(path, "-o", ".png", ".tif", ".tiff", ".btf", ".pdf", ".zarr")
     options.need_folder(path.parent, "-o")
-    if (path.suffix.lower() == ".pdf") != (sources[0].suffix.lower() == ".pdf") and kinds.named_like_an_image(
-        sources[0]
-    ):
-        raise InputError("a PDF gives a PDF, and only a PDF does. Change the extension of -o")
+    if kinds.named_like_an_image(sources[0]):
+        kinds.check_pdf_pair(sources[0].suffix.lower() == ".pdf", path)
     return True
 
 
 def segment(
     sources: options.Sources,
-    output: Annotated[str, Option("--output", "-o", help="A .png, .tif or .pdf for one input, or a folder.")],
+    output: Annotated[
+        str, Option("--output", "-o", help="A .png, .tif, .pdf or .zarr for one input, or a folder.")
+    ],
     model: options.ModelName = "adaptive",
     foreground: options.Foreground = options.Side.auto,
     sensitivity: options.Sensitivity = 0.0,
@@ -51,8 +52,9 @@ def segment(
     overwrite: options.Overwrite = False,
     max_pixels: options.MaxPixels = MOST_PIXELS,
     workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
-    """Make black and white masks of images, scanned PDFs and whole folders.
+    """Make black and white masks of images, scanned PDFs, Zarr stores and whole folders.
 
     Run it again to do only what is missing or out of date.
     """
@@ -65,7 +67,7 @@ def segment(
     settings = Settings(chosen, channel, ink.value, most_pixels=max_pixels)
     one_file = _names_a_file(output, sources)
     folder = Path(output).parent if one_file else Path(output)
-    if any(source.is_dir() and folder.exists() and source.samefile(folder) for source in sources):
+    if any(kinds.is_folder(source) and folder.exists() and source.samefile(folder) for source in sources):
         raise InputError(
             f"{folder} is an input folder, and masks must not mix with inputs. Use {folder / 'masks'}"
         )
@@ -89,6 +91,7 @@ def segment(
             inputs,
             Segmenting(inputs, targets, ledger, settings, one_file, page.watch if page else None),
             workers,
+            scheduler,
         )
         failed = summarise(outcomes, inputs)
         if report is not None and page is not None:

@@ -4,7 +4,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import timedelta
 from typing import TYPE_CHECKING, TextIO
 
@@ -58,9 +58,11 @@ def _progress(files: int) -> Iterator[Callable[[float], None]]:
 
 
 def run_batch(
-    inputs: "Inputs", job: "Callable[[int, Pace], Outcome]", workers: int | None
+    inputs: "Inputs", job: "Callable[[int, Pace], Outcome]", workers: int | None, scheduler: str | None
 ) -> "list[Outcome]":
+    from firstspike.batch.cluster import connected
     from firstspike.batch.running import failure, run_jobs
+    from firstspike.blocks import Crew
     from firstspike.tiling import thread_count
 
     warnings.simplefilter("ignore")  # decoders warn of odd metadata, which costs a mask nothing
@@ -70,8 +72,11 @@ def run_batch(
     )
     try:
         with (
+            connected(scheduler)
+            if scheduler is not None
+            else nullcontext(Crew(thread_count(workers))) as crew,
             _progress(len(paths)) as advance,
-            closing(run_jobs(paths, job, thread_count(workers), advance)) as results,
+            closing(run_jobs(paths, job, crew, advance)) as results,
         ):
             outcomes.extend(results)
     except KeyboardInterrupt:

@@ -1,9 +1,11 @@
-"""What a file's name says about it. Only names: what a file holds is told by its first bytes."""
+"""What kind of image a path is, by its name and by its first bytes."""
 
 import mimetypes
 from pathlib import Path
 
-READABLE = "PNG, TIFF, JPEG, JPEG 2000, WebP, BMP, GIF, PNM and PDF"
+from firstspike.errors import InputError
+
+READABLE = "PNG, TIFF, JPEG, JPEG 2000, WebP, BMP, GIF, PNM, PDF and Zarr"
 
 TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm", ".stk", ".svs", ".ndpi"})
 # Many of these begin like a TIFF, and reading them as one would give their thumbnail.
@@ -11,7 +13,7 @@ RAW_SUFFIXES = frozenset({".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef"
 _OTHER_IMAGES = (
     ".avif .czi .dcm .djv .djvu .dm3 .dm4 .emd .eps .exr .fits .heic .heif .ims .j2c .j2k .jb2 .jfif "
     ".jp2 .jpf .jpx .jxl .lif .mrc .nd2 .nii .oib .oif .oir .pcx .pdf .pfm .psd .tga .vsi .webp .xcf .zvi "
-    ".dib .dpx .mrxs .nrrd .pct .pict .ser .sgi .sid .srw"
+    ".dib .dpx .mrxs .nrrd .pct .pict .ser .sgi .sid .srw .zarr"
 )
 _SIGNATURES = {
     "tiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
@@ -27,7 +29,19 @@ def named_like_an_image(path: Path) -> bool:
     return known or mimetypes.types_map.get(suffix, "").startswith("image/")
 
 
+def is_store(path: Path) -> bool:
+    """Whether it is a folder that holds a Zarr array or group."""
+    return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
+
+
+def is_folder(path: Path) -> bool:
+    """A Zarr store is one image, and no folder to search."""
+    return path.is_dir() and not is_store(path) and path.suffix.lower() != ".zarr"
+
+
 def signature(path: Path) -> str | None:
+    if path.is_dir():
+        return "zarr"
     with path.open("rb") as file:
         head = file.read(12)
     if head[8:] == b"WEBP" or (head[:2] == b"BM" and head[6:10] == bytes(4)):
@@ -39,9 +53,16 @@ def is_image(path: Path) -> bool:
     return named_like_an_image(path) or signature(path) is not None
 
 
+def check_pdf_pair(from_pdf: bool, output: Path) -> None:
+    if from_pdf != (output.suffix.lower() == ".pdf"):
+        raise InputError("a PDF gives a PDF, and only a PDF does. Change the extension of the output")
+
+
 def mask_suffix(source: Path) -> str:
-    """TIFF stays TIFF, PDF stays PDF, and the rest become PNG."""
+    """TIFF, PDF and Zarr stay what they are, and the rest become PNG."""
     suffix = source.suffix.lower()
+    if source.is_dir():
+        return ".zarr"
     if suffix in (".tif", ".tiff", ".pdf"):
         return source.suffix
     if suffix in TIFF_SUFFIXES:

@@ -1,6 +1,7 @@
 """ImageJ and OME TIFF: series with axes, channels and a scale."""
 
 import codecs
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import replace
@@ -12,15 +13,14 @@ import tifffile
 
 from firstspike.errors import InputError
 from firstspike.files import kinds
-from firstspike.files.picture import COLOURS, Index, Picture, Scale, check_size
+from firstspike.files.picture import COLOURS, Index, Picture, Scale, check_size, windowed
 from firstspike.files.tiff import brightness, dpi_of, palette_of, resolution
+from firstspike.files.tiled import has_windows, read_window
+from firstspike.files.units import micrometres, seconds
 from firstspike.pixels import frozen, to_grey
+from firstspike.tiling import Region, shape_of
 
-# Inches are left out: ImageJ turns a scanner's default dpi into a scale in inches.
-_MICROMETRES = {"å": 1e-4, "nm": 1e-3, "µm": 1.0, "μm": 1.0, "um": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
-_MICROMETRES |= dict.fromkeys(("micron", "microns", "micrometer", "micrometre"), 1.0)
 _LEAST_TINTS, _TINT_STEP = 200, 16  # lookup tables such as Fire fill their 256 entries in small steps
-_SECONDS = {"ms": 1e-3, "msec": 1e-3, "s": 1.0, "sec": 1.0, "min": 60.0, "h": 3600.0, "hour": 3600.0}
 
 
 def has_series(file: tifffile.TiffFile) -> bool:
@@ -40,23 +40,15 @@ def companion(file: tifffile.TiffFile) -> str | None:
     return str(tifffile.tiffcomment(path)) if kinds.signature(path) == "tiff" else path.read_text("utf-8-sig")
 
 
-def _in_units(value: object, unit: object, known: dict[str, float]) -> float | None:
-    factor = known.get(str(unit).lower())
-    size = None if value is None or factor is None else abs(float(str(value))) * factor
-    return size if size and np.isfinite(size) else None
-
-
 def _imagej(file: tifffile.TiffFile) -> tuple[Scale, list[str]]:
     notes, dots = file.imagej_metadata or {}, resolution(file.pages.first)
 
     def length(value: object, key: str) -> float | None:
         unit = str(notes.get(key, notes.get("unit")))
-        return _in_units(
-            value, codecs.decode(unit, "unicode_escape") if "\\u" in unit else unit, _MICROMETRES
-        )
+        return micrometres(value, codecs.decode(unit, "unicode_escape") if "\\u" in unit else unit)
 
     x, y = (length(1 / dots[0], "unit"), length(1 / dots[1], "yunit")) if dots else (None, None)
-    interval = _in_units(notes.get("finterval"), notes.get("tunit", "s"), _SECONDS)
+    interval = seconds(notes.get("finterval"), notes.get("tunit", "s"))
     labels = notes.get("Labels")
     # ImageJ leaves out a spacing of 1.
     return Scale(x, y, length(notes.get("spacing", 1), "zunit"), interval), labels if isinstance(
@@ -68,42 +60,46 @@ def _ome(file: tifffile.TiffFile) -> list[tuple[Scale, list[str]]]:
     described = []
     for pixels in ElementTree.fromstring(file.ome_metadata or "").iterfind("{*}Image/{*}Pixels"):
         sizes = (f"PhysicalSize{axis}" for axis in "XYZ")
-        x, y, z = (_in_units(pixels.get(key), pixels.get(key + "Unit", "µm"), _MICROMETRES) for key in sizes)
-        interval = _in_units(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"), _SECONDS)
+        x, y, z = (micrometres(pixels.get(key), pixels.get(key + "Unit", "µm")) for key in sizes)
+        interval = seconds(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
         described.append(
             (Scale(x, y, z, interval), [c.get("Name", "") for c in pixels.iterfind("{*}Channel")])
         )
     return described
 
 
-def _plane_reader(series: tifffile.TiffPageSeries) -> Callable[[dict[str, int]], np.ndarray]:
+def _plane_reader(series: tifffile.TiffPageSeries) -> Callable[[dict[str, int], Region | None], np.ndarray]:
     """A function from places on the axes that are not Y and X to the samples there."""
-    key = series.keyframe
+    key, lock = series.keyframe, threading.Lock()
     outer = len(series.axes)
     while np.prod(series.shape[outer:], dtype=np.int64) < key.size:
         outer -= 1
 
-    def read(places: dict[str, int]) -> np.ndarray:
-        number = int(
-            np.ravel_multi_index([places[axis] for axis in series.axes[:outer]], series.shape[:outer])
-        )
+    def stored(number: int, region: Region | None) -> np.ndarray:
         if series.is_truncated and series.dataoffset is not None:  # a large ImageJ stack has one directory
-            file = key.parent
-            stored = file.filehandle.read_array(
-                file.byteorder + series.dtype.char, key.size, series.dataoffset + number * key.nbytes
-            )
-        elif (directory := series[number]) is None:
+            whole = slice(0, key.imagelength), slice(0, key.imagewidth)
+            return read_window(key, region or whole, series.dataoffset + number * key.nbytes)
+        with lock:  # it may have to be read from the file
+            directory = series[number]
+        if directory is None:
             raise InputError(
                 f"plane {number + 1} is missing. If the data set has other files, put them beside it"
             )
-        else:
-            handle = directory.parent.filehandle
-            with closing(handle) if handle.closed else nullcontext():  # another file of the data set
-                handle.open()
-                stored = directory.asarray(maxworkers=1)
-        return stored.reshape(series.shape[outer:])[
-            tuple(places.get(axis, slice(None)) for axis in series.axes[outer:])
-        ]
+        if region is not None and (key.is_tiled or has_windows(directory)):
+            return read_window(directory, region)
+        handle = directory.parent.filehandle
+        with lock, closing(handle) if handle.closed else nullcontext():  # another file of the data set
+            handle.open()
+            return directory.asarray(squeeze=False, maxworkers=1).reshape(key.shaped)[:, 0][
+                (slice(None), *(region or ()))
+            ]
+
+    def read(places: dict[str, int], region: Region | None) -> np.ndarray:
+        number = np.ravel_multi_index([places[axis] for axis in series.axes[:outer]], series.shape[:outer])
+        sizes = dict(zip(series.axes[outer:], series.shape[outer:], strict=True))
+        sizes |= zip("YX", shape_of(region), strict=True) if region else ()
+        samples = stored(int(number), region).reshape(list(sizes.values()))
+        return samples[tuple(places.get(axis, slice(None)) for axis in sizes)]
 
     return read
 
@@ -119,7 +115,7 @@ def _indexed_greys(directory: tifffile.TiffPage) -> np.ndarray | None:
     return None if rising or smooth else to_grey(palette[None])[0]
 
 
-def _picture(series: tifffile.TiffPageSeries, scale: Scale, names: list[str]) -> Picture:
+def _picture(series: tifffile.TiffPageSeries, scale: Scale, names: list[str], most_pixels: int) -> Picture:
     sizes = dict(zip(series.axes, series.shape, strict=True))
     if len(sizes) < len(series.axes):
         raise InputError(f"its axes, {series.axes}, cannot be told apart")
@@ -134,25 +130,26 @@ def _picture(series: tifffile.TiffPageSeries, scale: Scale, names: list[str]) ->
     channels = tuple(names[i] if i < len(names) and names[i] else f"channel {i + 1}" for i in range(count))
     read_plane, greys = _plane_reader(series), _indexed_greys(series.keyframe)
 
-    def read(index: Index, channel: int | None) -> np.ndarray:
+    def read(index: Index, channel: int | None, region: Region | None = None) -> np.ndarray:
         places = dict(zip(axes, index, strict=True)) | {"C": (channel or 0) // samples}
         if colour and (channel is None or "C" in sizes):
-            return frozen(to_grey(np.stack([read_plane(places | {"S": sample}) for sample in range(3)], -1)))
-        stored = read_plane(places | {"S": (channel or 0) % samples})
+            return frozen(
+                to_grey(np.stack([read_plane(places | {"S": sample}, region) for sample in range(3)], -1))
+            )
+        stored = read_plane(places | {"S": (channel or 0) % samples}, region)
         if channel is not None:  # a measurement, whatever table it is shown through
             return frozen(stored)
         return frozen(brightness(stored, series.keyframe) if greys is None else greys[stored])
 
     inverted = series.keyframe.photometric == tifffile.PHOTOMETRIC.MINISWHITE
     listed = COLOURS if colour and "C" not in sizes else channels if count > 1 else ()
-    return Picture(
-        (*(sizes[axis] for axis in axes), sizes["Y"], sizes["X"]),
-        read,
-        axes,
-        listed,
-        scale=scale,
-        inverted=inverted,
-    )
+    shape = tuple(sizes[axis] for axis in axes + "YX")
+    if has_windows(series.keyframe):
+        picture = windowed(shape, read, most_pixels)
+    else:
+        check_size(shape[-2:], most_pixels)
+        picture = Picture(shape, read)
+    return replace(picture, axes=axes, channels=listed, scale=scale, inverted=inverted)
 
 
 def pictures(file: tifffile.TiffFile, most_pixels: int) -> Iterator[Picture]:
@@ -167,8 +164,9 @@ def pictures(file: tifffile.TiffFile, most_pixels: int) -> Iterator[Picture]:
     if not file.is_ome and sum(one.size // one.keyframe.size for one in found) < promised:
         raise InputError(f"it is cut short: it should hold {promised} planes")
     for number, series in enumerate(found):
-        picture = _picture(series, *(described[number] if number < len(described) else (Scale(), [])))
-        check_size(picture.shape[-2:], most_pixels)
+        picture = _picture(
+            series, *(described[number] if number < len(described) else (Scale(), [])), most_pixels
+        )
         dpi = None if file.is_ome else dpi_of(file.pages.first)
         yield replace(picture, name=f"series {number + 1}" if len(found) > 1 else "", dpi=dpi)
 

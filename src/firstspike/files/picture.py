@@ -5,14 +5,18 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 
+from firstspike.blocks import Plane
 from firstspike.errors import InputError
+from firstspike.limits import MOST_BLOCKWISE_PIXELS
 from firstspike.pixels import frozen, to_grey
+from firstspike.tiling import Region, moved
 
 Index = tuple[int, ...]
+Window = Callable[[Index, int | None, Region], np.ndarray]
 COLOURS = ("red", "green", "blue")
 
 
@@ -24,6 +28,17 @@ class Scale:
     y: float | None = None
     z: float | None = None
     t: float | None = None
+
+
+@dataclass(frozen=True)
+class _Windows:
+    window: Window
+    index: Index
+    channel: int | None
+    origin: tuple[int, int]
+
+    def __getitem__(self, region: Region) -> np.ndarray:
+        return self.window(self.index, self.channel, moved(region, self.origin))
 
 
 @dataclass(frozen=True)
@@ -42,6 +57,13 @@ class Picture:
     scale: Scale = Scale()
     name: str = ""
     inverted: bool = False  # shown as a negative; channel 0 then gives the values as measured
+    window: Window | None = None  # reads a part of a plane, on any thread, where the format allows that
+
+    def plane(self, index: Index, channel: int | None, origin: tuple[int, int] = (0, 0)) -> Plane:
+        """From `origin` on. It is decoded only where it is sliced, if it can be."""
+        if self.window is None:
+            return self.read(index, channel)[origin[0] :, origin[1] :]
+        return _Windows(self.window, index, channel, origin)
 
     def volumes(self) -> Iterator[list[Index]]:
         """The planes in groups that share a calibration: all Z slices together, and all else alone."""
@@ -75,6 +97,16 @@ Masked = tuple[Picture, Iterator[np.ndarray]]  # a picture and the masks of its 
 
 
 @dataclass(frozen=True)
+class Layout:
+    """How a mask is stored in Zarr."""
+
+    letters: str  # one for each stored axis; C is a channel axis of length 1
+    shapes: list[tuple[int, ...]]  # of the pyramid's levels
+    zarr_format: Literal[2, 3]
+    multiscale: dict[str, Any] | None = None  # the description of an OME-Zarr image
+
+
+@dataclass(frozen=True)
 class Document:
     """An open file."""
 
@@ -85,15 +117,36 @@ class Document:
     passed: dict[int, str] = field(default_factory=dict)  # PDF pages that are no plain scans, and why
     # A PDF is not written anew: its scans are replaced in a copy.
     save_with: Callable[[BinaryIO, Iterator[Masked], str], None] | None = None
+    by_blocks: bool = False  # it may be larger than memory, so its masks are written block by block
+    layout: Layout | None = None
 
 
-def check_size(shape: tuple[int, ...], most_pixels: int) -> None:
+def check_size(shape: tuple[int, ...], most_pixels: int, what: str = "it") -> None:
     """Refuse from the header alone, before any memory is taken."""
     if math.prod(shape) > most_pixels:
         raise InputError(
-            f"it has {' x '.join(map(str, shape))} pixels, and the limit is {most_pixels:,}. "
+            f"{what} has {' x '.join(map(str, shape))} pixels, and the limit is {most_pixels:,}. "
             f"Raise it with --max-pixels {math.prod(shape)}"
         )
+
+
+def one_channel(pixels: np.ndarray, channel: int | None) -> np.ndarray:
+    """Of grey, or of pixels whose last axis is channels. None is the grey of colour."""
+    if pixels.ndim == 2:
+        return frozen(pixels)
+    return frozen(to_grey(pixels) if channel is None else pixels[..., channel])
+
+
+def windowed(shape: tuple[int, ...], window: Window, most_pixels: int) -> Picture:
+    """A picture of any size. The limit holds only for a plane that is read whole."""
+    if math.prod(shape) > MOST_BLOCKWISE_PIXELS:
+        raise InputError(f"it has {math.prod(shape):,} pixels, and the limit is {MOST_BLOCKWISE_PIXELS:,}")
+
+    def read(index: Index, channel: int | None) -> np.ndarray:
+        check_size(shape[-2:], most_pixels)
+        return window(index, channel, tuple(slice(0, length) for length in shape[-2:]))
+
+    return Picture(shape, read, window=window)
 
 
 def page(
@@ -112,9 +165,7 @@ def page(
     in_colour = cache(partial(decode, True))  # each channel is asked for in turn
 
     def read(_: Index, channel: int | None) -> np.ndarray:
-        pixels = decode(False) if channel is None else in_colour()
-        if pixels.ndim == 3:
-            pixels = to_grey(pixels) if channel is None else pixels[..., channel]
+        pixels = one_channel(decode(False) if channel is None else in_colour(), channel)
         pixels = pixels.T if swapped else pixels
         down, across = -1 if orientation in (3, 4, 7, 8) else 1, -1 if orientation in (2, 3, 6, 7) else 1
         return frozen(pixels[::down, ::across])

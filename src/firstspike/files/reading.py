@@ -1,28 +1,86 @@
 """Opening any supported file."""
 
 import logging
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
 from PIL import UnidentifiedImageError
 
+from firstspike.blocks import is_large
 from firstspike.errors import InputError, missing_extra
 from firstspike.files import kinds, microscopy, raster, tiff
-from firstspike.files.picture import Document
+from firstspike.files.picture import Document, Index, Picture, Window
 from firstspike.limits import MOST_PIXELS
+from firstspike.tiling import Region
 
 for _library in ("tifffile", "imagecodecs", "pikepdf"):
     logging.getLogger(_library).addHandler(logging.NullHandler())  # what matters becomes an error here
 
 
+@dataclass
+class _Portable:
+    """A picture's `window` that can be sent to another process, which opens the file for itself."""
+
+    window: Window | None
+    path: Path
+    most_pixels: int
+    number: int
+    opening: uuid.UUID  # so that a worker never takes an earlier file of the same name for this one
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Portable, (None, self.path.absolute(), self.most_pixels, self.number, self.opening)
+
+    def __call__(self, index: Index, channel: int | None, region: Region) -> np.ndarray:
+        window = self.window or _kept_open(self.path, self.most_pixels, self.opening)[1][self.number].window
+        assert window is not None
+        return window(index, channel, region)
+
+
+@lru_cache(maxsize=4)
+def _kept_open(path: Path, most_pixels: int, _: uuid.UUID) -> tuple[object, list[Picture]]:
+    opened = _open(path, most_pixels)
+    return opened, list(opened.__enter__().pictures)  # it closes when the cache drops it
+
+
 @contextmanager
 def open_document(path: Path, most_pixels: int = MOST_PIXELS) -> Iterator[Document]:
+    opening = uuid.uuid4()
+    with _open(path, most_pixels) as document:
+        pictures = (
+            replace(one, window=one.window and _Portable(one.window, path, most_pixels, number, opening))
+            for number, one in enumerate(document.pictures)
+        )
+        yield replace(document, pictures=pictures)
+
+
+def need_zarr(purpose: str) -> None:
+    if find_spec("zarr") is None:
+        raise missing_extra("dask", purpose)
+
+
+def _by_blocks(file: tifffile.TiffFile, most_pixels: int) -> bool:
+    first = file.pages.first
+    pixels = first.imagelength * first.imagewidth
+    return pixels > most_pixels or (first.is_tiled and (file.is_bigtiff or is_large([pixels])))
+
+
+@contextmanager
+def _open(path: Path, most_pixels: int) -> Iterator[Document]:
     kind, suffix = kinds.signature(path), path.suffix.lower()
+    if kind == "zarr":
+        need_zarr("reading Zarr")
+        from firstspike.files.zarr_reading import open_zarr
+
+        yield open_zarr(path, most_pixels)
+        return
     if path.stat().st_size == 0:
         raise InputError("the file is empty")
     if suffix in kinds.RAW_SUFFIXES:
@@ -35,11 +93,11 @@ def open_document(path: Path, most_pixels: int = MOST_PIXELS) -> Iterator[Docume
             tiff.check_directories(file)
             if microscopy.has_series(file):
                 flavour = "imagej" if file.is_imagej and not file.is_ome else "ome"
-                yield Document(
-                    microscopy.pictures(file, most_pixels), len(file.series), flavour, microscopy.parts(file)
-                )
+                pictures = microscopy.pictures(file, most_pixels)
+                document = Document(pictures, len(file.series), flavour, microscopy.parts(file))
             else:
-                yield Document(tiff.pages(file, most_pixels), len(file.pages))
+                document = Document(tiff.pages(file, most_pixels), len(file.pages))
+            yield replace(document, by_blocks=_by_blocks(file, most_pixels))
     elif kind == "pdf" or (kind is None and suffix == ".pdf"):
         if find_spec("pikepdf") is None:
             raise missing_extra("pdf", "reading a PDF")

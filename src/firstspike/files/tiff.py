@@ -1,6 +1,7 @@
 """TIFF pages: scans and photographs, one picture per directory."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -8,8 +9,10 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from firstspike.errors import InputError
-from firstspike.files.picture import Picture, check_size, page
+from firstspike.files.picture import COLOURS, Index, Picture, check_size, one_channel, page, windowed
+from firstspike.files.tiled import has_windows, read_window
 from firstspike.pixels import full_scale, on_white
+from firstspike.tiling import Region
 
 _GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
 _DOTS_PER_UNIT = {2: 1.0, 3: 2.54}  # inch, centimetre
@@ -53,16 +56,18 @@ def palette_of(directory: tifffile.TiffPage) -> np.ndarray | None:
     return np.asarray(palette >> 8 if palette.max() > 255 else palette, np.uint8)
 
 
-def _samples(directory: tifffile.TiffPage) -> np.ndarray:
+def _samples(directory: tifffile.TiffPage, region: Region | None = None) -> np.ndarray:
     """(rows, columns, samples), as stored."""
     if directory.imagedepth > 1:
         raise InputError("it is a volumetric TIFF. Save it as an ImageJ or OME stack")
-    stored = directory.asarray(squeeze=False, maxworkers=1)[:, 0]
+    stored = (
+        read_window(directory, region) if region else directory.asarray(squeeze=False, maxworkers=1)[:, 0]
+    )
     return stored[0] if len(stored) == 1 else np.moveaxis(stored[..., 0], 0, -1)
 
 
-def _decode(directory: tifffile.TiffPage) -> np.ndarray:
-    samples, kind = _samples(directory), directory.photometric
+def _decode(directory: tifffile.TiffPage, region: Region | None = None) -> np.ndarray:
+    samples, kind = _samples(directory, region), directory.photometric
     bits = int(np.max(directory.bitspersample))
     if (palette := palette_of(directory)) is not None:
         return np.asarray(palette[samples[..., 0].astype(np.uint16)])
@@ -93,14 +98,27 @@ def _check_whole(directory: tifffile.TiffPage) -> None:
         raise InputError("it is cut short: some of its pixels are missing")
 
 
-def _picture(directory: tifffile.TiffPage, name: str) -> Picture:
+def _picture(directory: tifffile.TiffPage, name: str, most_pixels: int) -> Picture:
     shape, dpi = (directory.imagelength, directory.imagewidth), dpi_of(directory)
     orientation = directory.tags.valueof("Orientation")
-    if directory.photometric in _GREYS and directory.samplesperpixel > 1 and not any(directory.extrasamples):
-        measured = cache(partial(_samples, directory))
-        channels = tuple(f"channel {number + 1}" for number in range(directory.samplesperpixel))
-        return Picture(shape, lambda _, channel: measured()[..., channel], "", channels, dpi, name=name)
+    measured = (
+        directory.photometric in _GREYS and directory.samplesperpixel > 1 and not any(directory.extrasamples)
+    )
     colour = directory.photometric not in (*_GREYS, PHOTOMETRIC.CIELAB)
+    numbered = tuple(f"channel {number + 1}" for number in range(directory.samplesperpixel))
+
+    def window(_: Index, channel: int | None, region: Region) -> np.ndarray:
+        return one_channel((_samples if measured else _decode)(directory, region), channel)
+
+    if has_windows(directory) and orientation not in range(2, 9):
+        channels = numbered if measured else COLOURS if colour else ()
+        return replace(windowed(shape, window, most_pixels), channels=channels, dpi=dpi, name=name)
+    check_size(shape, most_pixels)
+    if measured:
+        samples = cache(partial(_samples, directory))
+        return Picture(
+            shape, lambda _, channel: one_channel(samples(), channel), "", numbered, dpi, name=name
+        )
     return page(shape, lambda _: _decode(directory), colour, orientation, dpi, name)
 
 
@@ -113,9 +131,8 @@ def pages(file: tifffile.TiffFile, most_pixels: int) -> Iterator[Picture]:
     real = [index for index in range(count) if not (file.pages[index].aspage().subfiletype & 0b101)]
     for number, index in enumerate(real or [0], 1):
         directory = file.pages[index].aspage()
-        check_size((directory.imagelength, directory.imagewidth), most_pixels)
         _check_whole(directory)
-        yield _picture(directory, f"page {number}" if len(real) > 1 else "")
+        yield _picture(directory, f"page {number}" if len(real) > 1 else "", most_pixels)
 
 
 def check_directories(file: tifffile.TiffFile) -> None:

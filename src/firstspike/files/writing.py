@@ -1,7 +1,7 @@
 """Writing masks, with the resolution or scale of their source and a record of how they were made."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -11,6 +11,7 @@ from PIL import Image, PngImagePlugin, TiffImagePlugin
 from firstspike import __version__
 from firstspike.errors import InputError
 from firstspike.files.picture import Document, Masked, Picture
+from firstspike.files.tiled import in_file_order, tile_shape
 
 SOFTWARE = f"firstspike {__version__}"
 _PNG_EFFORT = 4  # within a tenth of the smallest size, in two thirds of the time
@@ -70,35 +71,45 @@ def _ome_options(picture: Picture, record: str) -> dict[str, Any]:
     axes = "".join(axis if axis in "TZ" else "T" for axis in picture.axes)
     axes = axes if len(set(axes)) == len(axes) else picture.axes
     notes = {"axes": axes + "YX", "Description": record} | {k: v for k, v in sizes.items() if v}
+    return _plain_options(picture, record) | {"description": None, "metadata": notes}
+
+
+def _plain_options(picture: Picture, record: str) -> dict[str, Any]:
     resolution = {"resolution": picture.dpi, "resolutionunit": "inch"} if picture.dpi else {}
     return resolution | {
-        "metadata": notes,
         "compression": "zlib",
         "compressionargs": {"level": 1},
         "maxworkers": 1,
+        "description": record,
+        "metadata": None,
     }
 
 
-def write_series(file: BinaryIO, series: Iterator[Masked], flavour: str, record: str, dtype: type) -> None:
-    """Stacks that ImageJ or Bio-Formats opens with their axes and scale."""
-    for_imagej = flavour == "imagej"
-    with tifffile.TiffWriter(file, imagej=for_imagej, ome=not for_imagej, bigtiff=False) as writer:
-        for picture, planes in series:
-            options = (_imagej_options if for_imagej else _ome_options)(picture, record)
+def write_series(
+    file: BinaryIO,
+    series: Iterable[tuple[Picture, Iterator[Any]]],
+    flavour: str,
+    record: str,
+    dtype: type,
+    tiled: bool = False,
+) -> None:
+    """Pictures with their axes and scale: from their planes, or as BigTIFF from their encoded tiles."""
+    describe = {"imagej": _imagej_options, "ome": _ome_options, "plain": _plain_options}[flavour]
+    with tifffile.TiffWriter(file, imagej=flavour == "imagej", ome=flavour == "ome", bigtiff=tiled) as writer:
+        for picture, parts in series:
             writer.write(
-                planes,
+                in_file_order(parts, picture.shape[-1]) if tiled else parts,
                 shape=picture.shape,
                 dtype=dtype,
                 photometric="minisblack",
                 software=SOFTWARE,
-                **options,
+                tile=tile_shape() if tiled else None,
+                **describe(picture, record),
             )
 
 
 def write_masks(file: BinaryIO, suffix: str, source: Document, masked: Iterator[Masked], record: str) -> None:
     """Write in the format of `suffix`, one page at a time. `file` must be readable too."""
-    if (suffix == ".pdf") != (source.save_with is not None):
-        raise InputError("a PDF gives a PDF, and only a PDF does. Change the extension of the output")
     if source.save_with is not None:
         source.save_with(file, masked, f"{SOFTWARE} {record}")
     elif suffix == ".png":

@@ -1,10 +1,10 @@
-"""Passes over the blocks of a Dask array. Each task puts its window together from the chunks that it overlaps."""
+"""Passes over a Dask array. Each block puts its window together from the chunks that it overlaps."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import dask.array as da
 import numpy as np
@@ -155,7 +155,7 @@ class LazyPasses:
             tuple(1 if dtype is object else cut[0].stop - cut[0].start for cut, _ in axis)
             for axis in (rows, columns)
         ]
-        graph = HighLevelGraph.from_collections(name, tasks, [source, *earlier])
+        graph = HighLevelGraph.from_collections(name, tasks, cast(Any, [source, *earlier]))
         return da.Array(graph, name, (*source.chunks[: self.leading], *sizes), meta=np.empty(0, dtype))
 
     def fold(

@@ -24,7 +24,7 @@ class Rereader:
     def __init__(self, array: da.Array) -> None:
         nodes = convert_legacy_graph(dict(array.dask))
         work = {key: node for key, node in nodes.items() if not isinstance(node, DataNode)}
-        # The tasks of a shuffle between workers cannot be run twice. Such chunks are held, on disk if need be.
+        # A shuffle between workers cannot run twice. Its chunks are held, on disk if need be.
         self._work = work if all(type(node) in (Task, Alias) for node in work.values()) else {}
 
     def copy(

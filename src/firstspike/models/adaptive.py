@@ -14,7 +14,7 @@ from firstspike.blocks import Block, Passes, Stack, is_large
 from firstspike.errors import InputError
 from firstspike.models import weights as weights_file
 from firstspike.models.decision import Decision
-from firstspike.models.doubts import Tally
+from firstspike.models.doubts import Tally, total
 from firstspike.models.firing import Network
 from firstspike.models.levels import measure_levels
 from firstspike.models.polarity import choose_side
@@ -131,7 +131,7 @@ class Adaptive:
                 cleared, size = border_in(own, miniature.spacing, probe.region), probe.pixels.shape
                 tiles, out = network.tiles(size, 1), np.empty(size, bool)
                 tallies.append(network.fire(Surveyed(probe.pixels), cleared, tiles, 1, out, None))
-            return Tally(*np.sum(tallies, 0).tolist()), sum(probe.pixels.size for probe in probes)
+            return total(tallies), sum(probe.pixels.size for probe in probes)
 
         return replace(self._rule(miniature, trial)[0], spacing=miniature.spacing)
 
@@ -155,7 +155,7 @@ class Adaptive:
             ruling.pass_through(plane, out)
         elif ruling.seems_blank:
             out[:] = not ruling.bright
-        return ruling.decision(tally, out.size)
+        return ruling.decision([tally], out.size)
 
     def _decide_by_blocks(
         self, plane: Stack, out: np.ndarray, sure: np.ndarray | None
@@ -169,9 +169,7 @@ class Adaptive:
                 sure[block.tile.core] = painted.sure
             return painted.tally
 
-        return ruling.decision(
-            plane.fold(write, lambda parts: np.sum(parts, 0).tolist(), self._halo), out.size
-        )
+        return ruling.decision([plane.fold(write, total, self._halo)], out.size)
 
     def _calibrate_by_blocks(self, image: Passes) -> Any:
         return image.then(
@@ -180,7 +178,7 @@ class Adaptive:
 
     def _calibrate(self, stack: Stack) -> "Adaptive":
         if is_large(stack.shape):
-            return self._calibrate_by_blocks(stack)  # type: ignore[no-any-return]
+            return self._calibrate_by_blocks(stack)
         planes, workers = list(stack.whole_planes()), stack.crew.local_threads
 
         def decide(model: Adaptive, plane: np.ndarray) -> Decision[Adaptive]:

@@ -25,7 +25,7 @@ class Painted(NamedTuple):
     mask: np.ndarray
     sure: np.ndarray | None
     foreground: str
-    tally: list[int]  # what its plan needs to report on the whole plane
+    tally: list[Any]  # what its plan needs to report on the whole plane
 
 
 class Plan(Protocol):
@@ -35,5 +35,5 @@ class Plan(Protocol):
 
     def times(self, window: np.ndarray, block: Block) -> np.ndarray: ...
 
-    def decision(self, tally: Sequence[int], pixels: int) -> Decision[Any]:
-        """From the sum of the tallies of all blocks."""
+    def decision(self, tallies: Sequence[Sequence[Any]], pixels: int) -> Decision[Any]:
+        """From the tallies of all blocks."""

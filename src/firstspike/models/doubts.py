@@ -1,5 +1,6 @@
 """What the output neurons' leads, and calibration, say about how far to trust a mask."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from firstspike.models.polarity import CLOSE_VOTE
@@ -29,6 +30,10 @@ class Tally(NamedTuple):
         """The expected number of wrong pixels over twice the foreground: about 1 - F-measure."""
         close, wider = self.plausible - self.likely, self.possible - self.sure
         return (0.38 * close + 0.13 * (wider - close)) / max(2 * self.found, 1)  # each band's mean error
+
+
+def total(tallies: Iterable[Iterable[int]]) -> Tally:
+    return Tally(*(int(sum(counts)) for counts in zip(*tallies, strict=True)))
 
 
 def doubts(

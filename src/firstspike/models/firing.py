@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from firstspike import tiling
-from firstspike.models.doubts import Tally
+from firstspike.models.doubts import Tally, total
 from firstspike.models.surveyed import Surveyed
 from firstspike.models.weights import Weights
 from firstspike.neurons import centre, output, wiring
@@ -69,7 +69,7 @@ class Network:
                 out[place] = white  # does nothing when the tile is as wide as the plane
             return tally
 
-        return Tally(*np.sum(self._each(plane, tiles, workers, write), 0).tolist())
+        return total(self._each(plane, tiles, workers, write))
 
     def spike_times(self, plane: Surveyed, tiles: Sequence[Tile], workers: int, out: np.ndarray) -> None:
         def write(response: Response, tile: Tile) -> None:

@@ -181,7 +181,7 @@ class Paper:
             out[core] = late[:, : core[1].stop - core[1].start]
 
         model._each_tile(plane, workers, write)
-        return _Plan(model).decision([np.count_nonzero(out)], out.size)
+        return _Plan(model).decision([[int(np.count_nonzero(out))]], out.size)
 
 
 _Ends = dict[int, np.ndarray]  # each plane's least and greatest finite pixel, or NaN
@@ -217,6 +217,8 @@ class _Plan:
         self.model._spike_times(window, block.workers, times)
         return times[block.tile.inner]
 
-    def decision(self, tally: Sequence[int], pixels: int) -> Decision[Paper]:
-        (white,) = tally  # with none it is an empty field, and no solid sheet of ink
+    def decision(self, tallies: Sequence[Sequence[int]], pixels: int) -> Decision[Paper]:
+        white = sum(
+            count for (count,) in tallies
+        )  # with none it is an empty field, and no solid sheet of ink
         return Decision(self.model, "dark" if white else "bright", blank=white in (0, pixels))

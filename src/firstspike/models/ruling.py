@@ -8,7 +8,7 @@ import numpy as np
 
 from firstspike.blocks import Block
 from firstspike.models.decision import Decision, Painted
-from firstspike.models.doubts import Tally, doubts
+from firstspike.models.doubts import Tally, doubts, total
 from firstspike.models.surveyed import Surveyed
 from firstspike.neurons.cells import CELL
 from firstspike.tiling import Region, Tile
@@ -53,6 +53,7 @@ class Ruling:
         return self.model.foreground == "bright"
 
     def pass_through(self, plane: Surveyed, out: np.ndarray) -> None:
+        assert self.white is not None
         np.equal(plane.pixels, self.white, out=out)
         if plane.lost is not None:
             out[plane.lost] = not self.bright
@@ -77,11 +78,11 @@ class Ruling:
         self.model._network().spike_times(Surveyed(window), _alone(block, window), 1, times)
         return times[block.tile.inner]
 
-    def decision(self, tally: Sequence[int], pixels: int) -> Decision["Adaptive"]:
-        """`tally` counts as found only what stayed in the mask."""
+    def decision(self, tallies: Sequence[Sequence[int]], pixels: int) -> Decision["Adaptive"]:
+        """A tally counts as found only what stayed in the mask."""
         if self.white is not None:
             return Decision(self.model, self.model.foreground, blank=False)
-        counts, cleared = Tally(*tally), 0.0 if self.border is None else float(self.border.mean())
+        counts, cleared = total(tallies), 0.0 if self.border is None else float(self.border.mean())
         reasons = doubts(counts, pixels, self.vote, cleared, self.misfit, self.dots)
         return Decision(
             self.model if counts.found else self.if_blank, self.model.foreground, not counts.found, reasons

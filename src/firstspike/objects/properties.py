@@ -10,10 +10,11 @@ Table = dict[str, np.ndarray]
 class _Objects:
     """The pixels of all objects, sorted by label, so that each object is one run."""
 
-    def __init__(self, labels: np.ndarray) -> None:
+    def __init__(self, labels: np.ndarray, origin: Sequence[int]) -> None:
         places = np.flatnonzero(labels)
         owners = labels.ravel()[places]
-        self.coordinates = np.unravel_index(places[np.argsort(owners, kind="stable")], labels.shape)
+        self.inner = np.unravel_index(places[np.argsort(owners, kind="stable")], labels.shape)
+        self.coordinates = [at + start if start else at for at, start in zip(self.inner, origin, strict=True)]
         self.numbers, self.areas = np.unique(owners, return_counts=True)
         self.starts = np.cumsum(self.areas) - self.areas
         self.labels = labels
@@ -36,7 +37,7 @@ class _Objects:
 
     def perimeter(self, spacing: Sequence[float]) -> np.ndarray:
         """Crofton's formula: the outline's crossings with lines in four directions."""
-        (rows, columns), padded, (height, width) = self.coordinates, np.pad(self.labels, 1), spacing
+        (rows, columns), padded, (height, width) = self.inner, np.pad(self.labels, 1), spacing
         own, slant = padded[rows + 1, columns + 1], np.arctan2(height, width)
         angles = {(0, 1): slant, (1, 0): np.pi / 2 - slant, (1, 1): np.pi / 4, (1, -1): np.pi / 4}
         total = np.zeros(self.areas.size)
@@ -63,7 +64,7 @@ def _sizes(objects: _Objects, spacing: Sequence[float], unit: str) -> Table:
 
 
 def _intensities(objects: _Objects, image: np.ndarray, suffix: str) -> Table:
-    values = image[objects.coordinates].astype(np.float64)
+    values = image[objects.inner].astype(np.float64)
     finite = np.isfinite(values)
     values[~finite] = np.nan
     total = objects.reduce(np.add, np.nan_to_num(values))
@@ -77,10 +78,17 @@ def _intensities(objects: _Objects, image: np.ndarray, suffix: str) -> Table:
 
 
 def properties(
-    labels: np.ndarray, channels: Mapping[str, np.ndarray], spacing: Sequence[float] | None
+    labels: np.ndarray,
+    channels: Mapping[str, np.ndarray],
+    spacing: Sequence[float] | None,
+    window: Sequence[slice] = (),
+    frame: Sequence[int] = (),
 ) -> Table:
-    """One row per label. `channels` maps a suffix for the column names to an image."""
-    objects = _Objects(labels)
+    """One row per label. `channels` maps a suffix for the column names to an image.
+
+    The arrays may be a `window` of a larger image, whose shape is `frame`.
+    """
+    objects = _Objects(labels, [part.start for part in window] or [0] * labels.ndim)
     table = {"label": objects.numbers} | _sizes(objects, (1.0,) * labels.ndim, "")
     if spacing is not None:
         table |= _sizes(objects, spacing, "_um")
@@ -92,7 +100,7 @@ def properties(
         )
     edges = [
         (places == 0) | (places == size - 1)
-        for places, size in zip(objects.coordinates, labels.shape, strict=True)
+        for places, size in zip(objects.coordinates, frame or labels.shape, strict=True)
     ]
     table["touches_edge"] = objects.reduce(np.logical_or, np.logical_or.reduce(edges))
     for suffix, image in channels.items():

@@ -15,6 +15,7 @@ from firstspike.neurons.jit import inline, kernel
 _NECK = 0.15
 _LEAST_NECK = 0.6  # pixels; less is the roughness of a digital outline
 _SMOOTHING = 0.8  # pixels, for the same reason
+_STEPS = 64  # of depth per pixel; depths beyond 1,023 pixels count as equal
 _SPECK_PIXELS = 3  # fewer cannot be told from a pair of hot pixels
 _FRAGMENT = 0.25  # of the usual area, so half the usual width
 _SURE_SHARE = 0.25  # of an object's pixels; its rim is never sure
@@ -22,13 +23,13 @@ _CONVEX = 0.92  # of its hull: an ellipse fills more, and three discs around a g
 _LARGEST_SPOT = 0.15  # of its object; a larger hole makes a ring
 
 
-def _connected(objects: np.ndarray) -> np.ndarray:
+def connected(objects: np.ndarray) -> np.ndarray:
     if objects.ndim == 2:
         return cv2.connectedComponents(objects.view(np.uint8), connectivity=8)[1]
     return np.asarray(ndimage.label(objects, np.ones((3, 3, 3)))[0])
 
 
-def _without_spots(objects: np.ndarray) -> np.ndarray:
+def without_spots(objects: np.ndarray) -> np.ndarray:
     """Fill the dim spots in objects, which would make necks around them. Gaps between objects stay."""
     if objects.ndim == 3:  # there, a gap between objects is never enclosed
         return np.asarray(ndimage.binary_fill_holes(objects))
@@ -49,12 +50,17 @@ def _without_spots(objects: np.ndarray) -> np.ndarray:
 
 
 def _depth(objects: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-    """The smoothed distance to the background, in units of the finest spacing."""
+    """The smoothed distance to the background, in steps of the finest spacing over _STEPS.
+
+    In integers, an object's depth does not depend on where it lies in the array, and it sorts quickly.
+    """
     if objects.ndim == 2 and spacing[0] == spacing[1]:
         distance = cv2.distanceTransform(objects.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
-        return cv2.GaussianBlur(distance, (0, 0), _SMOOTHING)
+        steps = cv2.addWeighted(distance, _STEPS, distance, 0, 0, dtype=cv2.CV_16U)
+        return cv2.GaussianBlur(steps, (0, 0), _SMOOTHING)
     distance = ndimage.distance_transform_edt(objects, spacing)
-    return np.asarray(ndimage.gaussian_filter(distance, _SMOOTHING / spacing, output=np.float32))
+    smooth = ndimage.gaussian_filter(distance, _SMOOTHING / spacing, output=np.float32)
+    return np.asarray(np.rint(smooth * _STEPS).clip(max=65535), np.uint16)
 
 
 @inline
@@ -70,10 +76,10 @@ def _flood(depth: np.ndarray, order: np.ndarray, steps: np.ndarray, basins: np.n
     """A watershed from the deepest pixel outwards, in which basins merge unless they meet at a neck."""
     parents, peaks, count = np.zeros(order.size + 1, np.int32), np.zeros(order.size + 1, np.float32), 0
     for place in order:
-        own, deepest = 0, np.float32(-1)
+        own, deepest = 0, -1
         for step in steps:
             if basins[place + step] and depth[place + step] > deepest:
-                own, deepest = basins[place + step], depth[place + step]
+                own, deepest = basins[place + step], int(depth[place + step])
         if own == 0:
             own = count = count + 1
             parents[own], peaks[own] = own, depth[place]
@@ -82,31 +88,44 @@ def _flood(depth: np.ndarray, order: np.ndarray, steps: np.ndarray, basins: np.n
             other = _root(parents, basins[place + step])
             if other and other != own:
                 lesser, greater = (own, other) if peaks[own] < peaks[other] else (other, own)
-                if peaks[lesser] - depth[place] < max(_NECK * peaks[lesser], _LEAST_NECK):
+                if peaks[lesser] - depth[place] < max(_NECK * peaks[lesser], _LEAST_NECK * _STEPS):
                     own = parents[lesser] = greater
     for place in order:
         basins[place] = _root(parents, basins[place])
 
 
-def _split(objects: np.ndarray, spacing: np.ndarray) -> np.ndarray:
-    solid = _without_spots(objects)
-    depth = np.pad(_depth(solid, spacing / spacing.min()), 1)
+def basins(solid: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
+    """Labels that part `solid` at its necks. They are in no order, and have gaps."""
+    depth = np.pad(_depth(np.ascontiguousarray(solid), np.divide(spacing, min(spacing))), 1)
     places = np.flatnonzero(np.pad(solid, 1))
-    order = places[np.argsort(-depth.ravel()[places], kind="stable")]
+    order = places[np.argsort(~depth.ravel()[places], kind="stable")]
     around = np.array([step for step in itertools.product((-1, 0, 1), repeat=depth.ndim) if any(step)])
-    basins = np.zeros(depth.shape, np.int32)
-    _flood(depth.ravel(), order, around @ np.array(depth.strides) // depth.itemsize, basins.reshape(-1))
-    return np.asarray(basins[(slice(1, -1),) * depth.ndim] * objects)
+    labels = np.zeros(depth.shape, np.int32)
+    _flood(depth.ravel(), order, around @ np.array(depth.strides) // depth.itemsize, labels.reshape(-1))
+    return labels[(slice(1, -1),) * depth.ndim]
 
 
-def _real(inside: np.ndarray, sure: np.ndarray) -> np.ndarray:
-    """Which labels are objects: those that the network is sure of, and those of about the usual size."""
-    areas = np.bincount(inside)
-    certain = np.bincount(inside[sure], minlength=areas.size) >= np.maximum(
-        _SURE_SHARE * areas, _SPECK_PIXELS
-    )
+@kernel
+def _find_firsts(labels: np.ndarray, firsts: np.ndarray) -> None:
+    for place in range(labels.size - 1, -1, -1):
+        if labels[place]:
+            firsts[labels[place]] = place
+
+
+def first_places(labels: np.ndarray) -> np.ndarray:
+    """The flat place at which a scan first meets each label, or -1."""
+    firsts = np.full(labels.max() + 1, -1)
+    _find_firsts(labels.ravel(), firsts)
+    return firsts
+
+
+def real_objects(areas: np.ndarray, sure_areas: np.ndarray, min_area: int | None) -> np.ndarray:
+    """Which are no specks: those that the network is sure of, and those of about the usual size."""
+    if min_area is not None:
+        return areas >= min_area
+    certain = sure_areas >= np.maximum(_SURE_SHARE * areas, _SPECK_PIXELS)
     ordered = np.sort(areas)
-    usual = ordered[np.searchsorted(np.cumsum(ordered), inside.size / 4)]  # by area, so specks have no say
+    usual = ordered[np.searchsorted(np.cumsum(ordered), areas.sum() / 4)]  # by area, so specks have no say
     return np.asarray((areas >= _SPECK_PIXELS) & (certain | (areas >= _FRAGMENT * usual)))
 
 
@@ -117,12 +136,12 @@ def label_objects(
     objects = np.ascontiguousarray(objects)
     if not objects.any():
         return np.zeros(objects.shape, np.int32)
-    labels = _split(objects, np.array(spacing, float)) if split and not objects.all() else _connected(objects)
-    inside = labels[objects]
-    real = _real(inside, sure[objects]) if min_area is None else np.bincount(inside) >= min_area
-    found, firsts = np.unique(inside, return_index=True)
-    found = found[np.argsort(firsts)]
-    numbers = np.zeros(real.size, np.int32)
-    numbers[found[real[found]]] = np.arange(1, real[found].sum() + 1)
+    parted = split and not objects.all()
+    labels = basins(without_spots(objects), spacing) * objects if parted else connected(objects)
+    inside, firsts = labels[objects], first_places(labels)
+    areas, sure_areas = (np.bincount(one, minlength=firsts.size) for one in (inside, inside[sure[objects]]))
+    kept = np.flatnonzero(real_objects(areas, sure_areas, min_area) & (areas > 0))
+    numbers = np.zeros(firsts.size, np.int32)
+    numbers[kept[np.argsort(firsts[kept])]] = np.arange(1, kept.size + 1)
     labels[objects] = numbers[inside]
     return labels

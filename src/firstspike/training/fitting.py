@@ -23,7 +23,7 @@ from firstspike.training.samples import Sample, draw_sample
 from firstspike.training.scenes.canvas import Scene, scene, spread
 
 _PEAK_RATE = 0.001  # a fifth of that from scratch, which adapts without forgetting
-_REFEREE_RATE = 0.01  # as from scratch: it is small, and the start may have none
+_REFEREE_RATE = 0.005  # as from scratch: it is small, and the start may have none
 _WARM_UP = 0.03  # of the budget
 _CHECKS = 8
 _HELD_BACK = 5  # one image in so many

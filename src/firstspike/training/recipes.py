@@ -76,9 +76,9 @@ REFEREES = {
     "document": replace(
         _DOCUMENT_FINISH,
         steps=6000,
-        groups={"pages": 0.55, "hard-pages": 0.2, "synthetic": 0.25},
-        rate=0.01,
-        unscaled=0.8,
+        groups={"pages": 0.55, "hard-pages": 0.33, "synthetic": 0.12},
+        rate=0.005,
+        unscaled=1,
         undamaged=0.35,
     )
 }

@@ -1,0 +1,147 @@
+"""Counting a plane or volume that is not held whole, through a scratch store of its masks."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from firstspike import blocks, tiling
+from firstspike.batch.blockwise import paint_volumes
+from firstspike.batch.planes import Settings
+from firstspike.batch.running import Pace
+from firstspike.files.picture import Index, Picture, Window
+from firstspike.files.tiled import Tiles, encode_tiles
+from firstspike.files.zarr_writing import create_array, open_array
+from firstspike.models.decision import Decision, Painted
+from firstspike.objects.blockwise import Counter, cores, labels_in
+from firstspike.objects.properties import Table
+from firstspike.tiling import Region
+
+_MARKING = 0.3  # of the time, for showing progress
+
+
+def _put_marks(
+    store: Path, is_volume: bool, index: Index, core: Region, _: np.ndarray, painted: Painted
+) -> int:
+    objects = painted.mask if painted.foreground == "bright" else ~painted.mask
+    open_array(store)[(index[-1], *core) if is_volume else core] = objects.view(np.uint8) + (
+        objects & painted.sure
+    )
+    return int(np.count_nonzero(objects))
+
+
+@dataclass(frozen=True)
+class _Marks:
+    store: Path
+
+    def __getitem__(self, region: Region) -> np.ndarray:
+        return np.asarray(open_array(self.store)[region])
+
+
+@dataclass(frozen=True)
+class _Intensities:
+    window: Window
+    first: Index
+    channel: int | None
+    origin: tuple[int, int]
+
+    def __getitem__(self, region: Region) -> np.ndarray:
+        moved = tiling.moved(region[-2:], self.origin)
+        if len(region) == 2:
+            return self.window(self.first, self.channel, moved)
+        slices = range(region[0].start, region[0].stop)
+        return np.stack([self.window((*self.first[:-1], z), self.channel, moved) for z in slices])
+
+
+def _label_tiles(plane: int, region: Region, near: Sequence[tuple[Path, np.ndarray]]) -> Tiles:
+    return encode_tiles(labels_in(plane, region, near))
+
+
+@dataclass
+class LargeCensus:
+    picture: Picture
+    indices: list[Index]
+    settings: Settings
+    pace: Pace  # it advances by planes
+    scratch: Path
+    _reaches: list[tuple[Region, Path, np.ndarray]] = field(default_factory=list)  # of each block's objects
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        size = self.settings.cropped_size(self.picture)
+        return (len(self.indices), *size) if len(self.indices) > 1 else size
+
+    def mark(self) -> tuple[list[Decision[Any]], float]:
+        """Segment into the scratch store. Gives each plane's decision, and the share of foreground."""
+        store, shape = self.scratch / "marks", self._shape
+        create_array(store, shape, "ZYX"[-len(shape) :], np.uint8)
+        put, decisions, found, own = partial(_put_marks, store, len(shape) == 3), [], 0, 0
+        for step in paint_volumes(
+            self.picture, [self.indices], self.settings, self.pace.crew, put, with_sure=True
+        ):
+            self.pace.advance(_MARKING * step.share)
+            own += step.kept
+            if step.decision is not None:
+                if own and step.decision.blank:  # the published network's plane of solid black
+                    open_array(store)[step.plane[-1:] if len(shape) == 3 else ...] = own = 0
+                decisions.append(step.decision)
+                found, own = found + own, 0
+        return decisions, found / float(np.prod(shape))
+
+    def count(
+        self,
+        channels: Mapping[str, int | None],
+        spacing: Sequence[float] | None,
+        split: bool,
+        min_area: int | None,
+        labelled: bool,
+    ) -> Table:
+        window, shape = self.picture.window, self._shape
+        assert window is not None
+        measured = {
+            name: _Intensities(window, self.indices[0], at, self.settings.origin)
+            for name, at in channels.items()
+        }
+        runs = self.scratch if labelled else None
+        counter = Counter(
+            _Marks(self.scratch / "marks"), measured, shape, spacing, split, self.settings.most_pixels, runs
+        )
+        parts, regions = {}, cores(shape)
+        for number, part in enumerate(
+            self.pace.crew.run(partial(counter, *one) for one in enumerate(regions))
+        ):
+            self.pace.advance((1 - _MARKING) * len(self.indices) / len(regions))
+            if part is not None:
+                parts[number] = part
+        table, labels = counter.combine(list(parts.values()), min_area)
+        self._reaches = [
+            (part.bounds, self.scratch / f"{number}.npy", own)
+            for (number, part), own in zip(parts.items(), labels, strict=True)
+        ]
+        return table
+
+    def label_tiles(self) -> Iterator[Tiles]:
+        """The labels of the uncropped planes, block by block."""
+        rows, columns = blocks.grid(self.picture.shape[-2:], 0)
+        back = [-offset for offset in self.settings.origin]
+        bounds = np.array(
+            [
+                [(part.start, part.stop) for part in (slice(0, 1), *reach)[-3:]]
+                for reach, _, _ in self._reaches
+            ]
+        ).reshape(-1, 3, 2)
+
+        def calls() -> Iterator[Callable[[], Tiles]]:
+            for plane, y, x in np.ndindex(len(self.indices), len(rows), len(columns)):
+                region = tiling.moved((rows[y][0], columns[x][0]), back)
+                starts, stops = (
+                    [plane, *(part.start for part in region)],
+                    [plane + 1, *(part.stop for part in region)],
+                )
+                touching = np.flatnonzero(((bounds[..., 0] < stops) & (bounds[..., 1] > starts)).all(1))
+                yield partial(_label_tiles, plane, region, [self._reaches[at][1:] for at in touching])
+
+        return self.pace.crew.run(calls())

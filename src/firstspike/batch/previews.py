@@ -1,0 +1,39 @@
+"""Small copies of a page and of its mask, for the report."""
+
+import base64
+import io
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from firstspike.files.overlays import viewable
+from firstspike.tiling import Region
+
+# Longer side in pixels. A thousand ordinary pages then make about 30 MB, and doubtful ones can be read.
+_SIDE, _DOUBTFUL_SIDE = 400, 900
+_QUALITY = 45
+_OVERSAMPLING = 3  # samples per pixel of a preview, along a side, so that thin lines still show
+
+
+def _preview(pixels: np.ndarray, side: int) -> str:
+    size = [max(round(length * min(side / max(pixels.shape), 1)), 1) for length in pixels.shape[::-1]]
+    small = cv2.resize(
+        pixels if pixels.dtype == np.uint8 else viewable(pixels), size, interpolation=cv2.INTER_AREA
+    )
+    buffer = io.BytesIO()
+    Image.fromarray(small).save(buffer, "WEBP", quality=_QUALITY, method=1)
+    return base64.b64encode(buffer.getvalue()).decode()
+
+
+def previews(plane: np.ndarray, mask: np.ndarray, doubtful: bool) -> str:
+    """Both as WebP in base 64, with a space between them."""
+    side = _DOUBTFUL_SIDE if doubtful else _SIDE
+    return f"{_preview(plane, side)} {_preview(mask * np.uint8(255), side)}"
+
+
+def thinned(pixels: np.ndarray, core: Region, size: Sequence[int]) -> np.ndarray:
+    """A block's share of enough samples for the preview of a plane of `size`."""
+    step = max(max(size) // (_OVERSAMPLING * _DOUBTFUL_SIDE), 1)
+    return pixels[tuple(slice(-part.start % step, None, step) for part in core)].copy()

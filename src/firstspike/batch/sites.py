@@ -1,0 +1,70 @@
+"""Building an output that is a folder, such as a Zarr store, under a hidden name and over several runs."""
+
+import json
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from firstspike.batch.ledger import Entry, Ledger, hidden_name
+from firstspike.errors import InputError
+
+# The lock lasts as long as the connection, so it keeps other runs out, and a kill releases it.
+_SETUP = """
+    PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF;
+    BEGIN EXCLUSIVE; CREATE TABLE IF NOT EXISTS done (job, step, result, PRIMARY KEY (job, step)); COMMIT;
+"""
+
+
+@dataclass(frozen=True)
+class Site:
+    folder: Path
+    _progress: sqlite3.Connection
+    _job: str
+
+    def done(self) -> dict[str, Any]:
+        """The steps that this run, or an earlier one with the same input and settings, has finished."""
+        rows = self._progress.execute("SELECT step, result FROM done WHERE job = ?", [self._job])
+        return {step: json.loads(result) for step, result in rows}
+
+    def note(self, step: str, result: object) -> None:
+        self._progress.execute("REPLACE INTO done VALUES (?, ?, ?)", [self._job, step, json.dumps(result)])
+
+
+@contextmanager
+def workplace(target: Path, job: str = "") -> Iterator[Site]:
+    """A hidden folder beside `target`. If the work fails, the folder stays as long as some steps are done."""
+    place = target.with_name(hidden_name(target) + ".firstspike-work")
+    place.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(place / "progress.db", 0, isolation_level=None)) as progress:
+        try:
+            progress.executescript(_SETUP)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                raise
+            raise InputError(f"another run is writing {target}") from None
+        site = Site(place / "new", progress, job)
+        progress.execute("DELETE FROM done WHERE job != ? OR ?", [job, not site.folder.exists()])
+        for leftover in place / "old", *([] if site.done() else [site.folder]):
+            shutil.rmtree(leftover, ignore_errors=True)
+        try:
+            yield site
+            progress.execute("DELETE FROM done")
+        finally:
+            if not site.done():
+                progress.close()  # Windows cannot remove an open file
+                shutil.rmtree(place, ignore_errors=True)
+
+
+@contextmanager
+def building(ledger: Ledger, target: Path, entry: Entry) -> Iterator[Site]:
+    """A folder that becomes `target` only when it is whole. `entry` may be filled in meanwhile."""
+    with workplace(target, json.dumps([entry.sources, entry.recipe])) as site:
+        yield site
+        with ledger.naming(site.folder, target, entry):
+            if target.exists():  # a folder cannot be replaced in one step
+                target.rename(site.folder.with_name("old"))
+            site.folder.rename(target)
