@@ -2,6 +2,9 @@
 
 import argparse
 import os
+import shutil
+import subprocess
+import sys
 import time
 from itertools import chain
 from pathlib import Path
@@ -12,6 +15,12 @@ import numpy as np
 from firstspike.training.collections import pairs
 
 A4 = (3508, 2480)
+COMMAND = [sys.executable, "-m", "firstspike"]
+# A small parent, because a child's peak memory starts from that of the process that made it.
+PEAK = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+)
+PEAK += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 cv2.setNumThreads(1)
 
 
@@ -75,6 +84,17 @@ def race(*functions, rounds=9):
             function()
             row[index] = time.perf_counter() - start
     return np.median(times[1:], axis=0)
+
+
+def run(*words, rounds=2):
+    """The best seconds of runs into a fresh folder `out`, and the peak memory in MiB."""
+    seconds = []
+    for _ in range(rounds):
+        shutil.rmtree("out", ignore_errors=True)
+        start = time.perf_counter()
+        peak = int(subprocess.check_output([sys.executable, "-S", "-c", PEAK, *words])) / 1024
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), peak
 
 
 def table(header, rows):

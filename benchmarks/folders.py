@@ -2,14 +2,12 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-from common import a4_pages, parser, table
+from common import COMMAND, a4_pages, parser, run, table
 from PIL import Image
 
 LOOP = """
@@ -26,23 +24,6 @@ for path in sorted(Path(sys.argv[1]).iterdir()):
     options = {"compression": "group4"} if path.suffix == ".tif" else {}
     Image.fromarray(mask > 0).save(Path(sys.argv[2], path.stem + (".tif" if options else ".png")), **options)
 """
-COMMAND = [sys.executable, "-m", "firstspike"]
-# A small parent, because a child's peak memory starts from that of the process that made it.
-PEAK = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
-)
-PEAK += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-
-
-def run(*words):
-    """The best seconds of two runs into a fresh folder, and the peak memory in MiB."""
-    seconds = []
-    for _ in range(2):
-        shutil.rmtree("out", ignore_errors=True)
-        start = time.perf_counter()
-        peak = int(subprocess.check_output([sys.executable, "-S", "-c", PEAK, *words])) / 1024
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), peak
 
 
 def fill(folder, image, suffix, count, **options):

@@ -10,6 +10,7 @@ from pictures import grainy, mosaic, page
 
 import firstspike as fs
 
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 MODELS = ["adaptive", "document", "paper", fs.Paper(field=7, t_threshold="otsu")]
 
@@ -98,7 +99,21 @@ def test_chunks_are_read_again_and_not_held_between_passes():
 
     image = da.zeros((256 * 40, 256 * 3), chunks=256).map_blocks(read, meta=tile[:0])[5:, 3:]
     assert fs.segment(image).all().compute(scheduler="synchronous")
-    assert (len(alive), max(most) < 30) == (240, True), max(most)
+    assert (240 <= len(alive) < 290, max(most) < 30) == (True, True), (len(alive), max(most))
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_what_all_chunks_come_from_is_computed_once():
+    loads = []
+
+    @dask.delayed
+    def load():
+        loads.append(1)
+        return np.tile(mosaic(), (3, 3))
+
+    image = da.from_delayed(load(), (3 * 771, 3 * 1030), np.uint8).rechunk(128)
+    fs.segment(image - image.min()).compute()
+    assert loads == [1]
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from firstspike.objects.blockwise import Counter, cores, labels_in
 from firstspike.objects.properties import Table
 from firstspike.tiling import Region
 
+_CHUNK = 1024  # small beside the windows that are counted
 _MARKING = 0.3  # of the time, for showing progress
 
 
@@ -77,7 +78,7 @@ class LargeCensus:
     def mark(self) -> tuple[list[Decision[Any]], float]:
         """Segment into the scratch store. Gives each plane's decision, and the share of foreground."""
         store, shape = self.scratch / "marks", self._shape
-        create_array(store, shape, "ZYX"[-len(shape) :], np.uint8)
+        create_array(store, shape, "ZYX"[-len(shape) :], np.uint8, side=_CHUNK)
         put, decisions, found, own = partial(_put_marks, store, len(shape) == 3), [], 0, 0
         for step in paint_volumes(
             self.picture, [self.indices], self.settings, self.pace.crew, put, with_sure=True

@@ -17,7 +17,7 @@ from firstspike import blocks, tiling
 from firstspike.errors import InputError
 from firstspike.files.picture import Index, Layout, Picture
 
-_CHUNK = 1024
+_CHUNK = 2048  # half as wide takes twice as long to write
 _LEAST_LEVEL = 1024  # a new pyramid ends with a level that fits a screen
 _OME_VERSIONS = {2: "0.4", 3: "0.5"}
 _AXIS_KINDS = {"C": "channel", "T": "time", "Z": "space", "Y": "space", "X": "space"}
@@ -69,19 +69,25 @@ def _ome_attributes(layout: Layout, multiscale: dict[str, Any]) -> dict[str, Any
 
 
 def create_array(
-    path: Path, shape: tuple[int, ...], letters: str, dtype: type, zarr_format: Any = 3, **options: Any
+    path: Path,
+    shape: tuple[int, ...],
+    letters: str,
+    dtype: type,
+    zarr_format: Any = 3,
+    side: int = _CHUNK,
+    **options: Any,
 ) -> None:
-    """With its bits shuffled, a mask packs to an eighth before it is compressed, at a gigabyte a second."""
+    """With its bits shuffled, a mask packs to an eighth before it is compressed."""
     chunks = tuple(
-        min(_CHUNK, blocks.SIDE, n) if letter in "YX" else 1 for letter, n in zip(letters, shape, strict=True)
+        min(side, blocks.SIDE, n) if letter in "YX" else 1 for letter, n in zip(letters, shape, strict=True)
     )
     if zarr_format == 2:
         options |= {
-            "compressors": numcodecs.Blosc("zstd", 1, numcodecs.Blosc.BITSHUFFLE),
+            "compressors": numcodecs.Blosc("lz4", 5, numcodecs.Blosc.BITSHUFFLE),
             "chunk_key_encoding": {"name": "v2", "separator": "/"},
         }
     else:
-        options |= {"compressors": BloscCodec(cname="zstd", clevel=1, shuffle="bitshuffle")}
+        options |= {"compressors": BloscCodec(cname="lz4", shuffle="bitshuffle")}
     zarr.create_array(
         LocalStore(path),
         shape=shape,
@@ -136,7 +142,7 @@ class Store:
             LocalStore(self.path), zarr_format=layout.zarr_format, attributes=attributes | notes
         )
         names = [axis["name"] for axis in attributes.get("ome", attributes)["multiscales"][0]["axes"]]
-        options = {"dimension_names": names} if layout.zarr_format == 3 else {}
+        options: dict[str, Any] = {"dimension_names": names} if layout.zarr_format == 3 else {}
         for number, shape in enumerate(layout.shapes):
             create_array(self._level(number), shape, layout.letters, np.uint8, layout.zarr_format, **options)
 
@@ -152,5 +158,5 @@ class Store:
                 partial(_shrink, self._level(number - 1), self._level(number), plane, (row[0], column[0]))
                 for plane in np.ndindex(shape[:-2])
                 for row in tiling.cuts(shape[-2], min(_CHUNK, blocks.SIDE), 0)
-                for column in tiling.cuts(shape[-1], blocks.SIDE, 0)
+                for column in tiling.cuts(shape[-1], min(_CHUNK, blocks.SIDE), 0)
             )

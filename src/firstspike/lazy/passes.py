@@ -1,7 +1,8 @@
 """Passes over a Dask array. Each block puts its window together from the chunks that it overlaps."""
 
 import math
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, cast
@@ -14,11 +15,14 @@ from dask.task_spec import List, Task, TaskRef
 
 from firstspike import blocks, tiling
 from firstspike.blocks import Block
-from firstspike.lazy.rereading import Rereader
+from firstspike.lazy.rereading import Key, reread
 from firstspike.pixels import as_array, frozen, to_grey
 
 _OBJECTS = np.empty(0, object)
 _MERGED_PER_AXIS = 8
+# Blocks share the chunks of their halos only within a group, so what Dask holds does not grow with the image.
+# A group's side is a few blocks, and at least so many chunks that reading its rim twice costs little.
+_GROUP_BLOCKS, _GROUP_CHUNKS = 3, 6
 
 
 def _boxed(value: object, axes: int) -> np.ndarray:
@@ -102,10 +106,6 @@ class LazyPasses:
         return self.image.rechunk(dict.fromkeys(range(self.leading), 1) | whole_colours, method="tasks")
 
     @cached_property
-    def _rereader(self) -> Rereader:
-        return Rereader(self._planes)
-
-    @cached_property
     def _extremes(self) -> da.Array | None:
         """Deep alpha is read on the scale of its whole plane."""
         if not self.colour or self.image.shape[-1] == 3 or self.image.dtype in (np.uint8, np.bool_):
@@ -115,45 +115,53 @@ class LazyPasses:
         ends = [finite.min(axes, keepdims=True), finite.max(axes, keepdims=True)]
         return da.concatenate(ends, self.leading).rechunk({self.leading: -1})
 
-    def each_block(
-        self, look: Callable[..., Any], halo: int, known: tuple[da.Array, ...], dtype: type
-    ) -> da.Array:
-        """An array of one chunk per block: the block's core, or for `object` a single entry."""
-        earlier = [*known, *([] if self._extremes is None else [self._extremes])]
-        source = self._planes
-        name = f"firstspike-{tokenize(look, halo, self.together, source.name, [one.name for one in known])}"
+    def _visits(self, look: Callable[..., Any], halo: int) -> Iterator[tuple[Key, Key, "_Visit", list[Key]]]:
+        """Each block's place, the group that shares its reading, its task, and the chunks of its window."""
+        source, last = self._planes, (0,) * self.colour
+        grid, chunks = blocks.grid(self.shape[1:], halo), source.chunks[self.leading :]
         rows, columns = (
-            [(cut, _overlaps(chunks, cut[1])) for cut in cuts]
-            for cuts, chunks in zip(
-                blocks.grid(self.shape[1:], halo), source.chunks[self.leading :], strict=False
-            )
+            [(cut, _overlaps(own, cut[1])) for cut in cuts] for cuts, own in zip(grid, chunks, strict=False)
         )
-        tasks, last = dict[Any, Any](), (0,) * self.colour
+        spans = [max(_GROUP_BLOCKS, _GROUP_CHUNKS * max(own) // blocks.SIDE) for own in chunks[:2]]
+        slabs = [np.repeat(range(len(own)), own).tolist() for own in self.image.chunks[: self.leading]]
         for number, plane in enumerate(np.ndindex(source.shape[: self.leading])):
-            shared = [
-                (one.name, *(at % n for at, n in zip(plane, one.shape, strict=False)), 0, 0) for one in known
-            ]
-            extremes = None if self._extremes is None else (self._extremes.name, *plane, 0, 0, 0)
-            keys = {
-                (i, j): (source.name, *plane, i, j, *last)
-                for i, j in np.ndindex(source.numblocks[self.leading :][:2])
-            }
-            if after := [*shared, *([extremes] if extremes else [])]:
-                fresh = self._rereader.copy(keys.values(), after, (f"reread-{name}", number), tasks)
-                keys = {place: fresh.get(key, key) for place, key in keys.items()}
+            slab = [own[at] for own, at in zip(slabs, plane, strict=True)]
             for y, x in np.ndindex(len(rows), len(columns)):
                 (row, down), (column, across) = rows[y], columns[x]
                 block = Block(number * self.together, tiling.tile_of(row, column))
                 parts = [part for _, part in down], [part for _, part in across]
-                chunks = [TaskRef(keys[i, j]) for i, _ in down for j, _ in across]
-                visit = _Visit(look, block, *parts, self.leading, self.colour)
-                key = name, *plane, y, x
-                tasks[key] = Task(
-                    key, visit, List(*chunks), extremes and TaskRef(extremes), *map(TaskRef, shared)
-                )
+                keys = [(source.name, *plane, i, j, *last) for i, _ in down for j, _ in across]
+                group = *slab, y // spans[0], x // spans[1]
+                yield (*plane, y, x), group, _Visit(look, block, *parts, self.leading, self.colour), keys
+
+    def each_block(
+        self, look: Callable[..., Any], halo: int, known: tuple[da.Array, ...], dtype: type
+    ) -> da.Array:
+        """An array of one chunk per block: the block's core, or for `object` a single entry."""
+        source, earlier = self._planes, [*([] if self._extremes is None else [self._extremes]), *known]
+        name = f"firstspike-{tokenize(look, halo, self.together, source.name, [one.name for one in known])}"
+
+        def results(place: Key) -> list[Key]:
+            """Of the earlier passes for this plane, or for all planes."""
+            plane = (*place[:-2], 0, 0, 0)
+            return [
+                (one.name, *(at % n for at, n in zip(plane, one.numblocks, strict=False))) for one in earlier
+            ]
+
+        visits, wanted, after = list(self._visits(look, halo)), defaultdict(set), defaultdict(set)
+        for place, group, _, keys in visits:
+            wanted[group].update(keys)
+            after[group].update(results(place))
+        tasks, renamed = reread(source, wanted, after, f"reread-{name}") if earlier else ({}, {})
+        for place, group, visit, keys in visits:
+            chunks = List(*(TaskRef(renamed.get(group, {}).get(key, key)) for key in keys))
+            given: list[Any] = [TaskRef(key) for key in results(place)]
+            tasks[name, *place] = Task(
+                (name, *place), visit, chunks, *[None] * (self._extremes is None), *given
+            )
         sizes = [
-            tuple(1 if dtype is object else cut[0].stop - cut[0].start for cut, _ in axis)
-            for axis in (rows, columns)
+            tuple(1 if dtype is object else core.stop - core.start for core, _, _ in cuts)
+            for cuts in blocks.grid(self.shape[1:], halo)
         ]
         graph = HighLevelGraph.from_collections(name, tasks, cast(Any, [source, *earlier]))
         return da.Array(graph, name, (*source.chunks[: self.leading], *sizes), meta=np.empty(0, dtype))

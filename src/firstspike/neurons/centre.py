@@ -18,7 +18,7 @@ MARGIN = 4  # rank neurons reach 1 px, the soft neuron 1 more, and the output ne
 LAST_TICK = 4095  # 12 bits, so that a sum over 16 inputs fits in 16 bits
 BACKGROUND_TICK = 1024  # leaves one span below the background and three above it
 SPAN_TICKS = 1024
-_STRIP_PIXELS = 80_000  # a strip's layers and gains then stay in the level 2 cache
+_STRIP_PIXELS = 300_000  # stays in cache; smaller strips lose more to their margins and to the GIL
 
 
 @inline
