@@ -129,7 +129,7 @@ def test_pages_are_never_dropped_to_fit_a_png(command, here):
         (". -o .", "input folder"),
         ("a.png -o out --model otsu", "unknown model"),
         ("a.png -o out --sensitivity 3", "from -1 to 1"),
-        ("a.png -o out --model paper --foreground dark", "has no --foreground"),
+        ("a.png -o out --model paper --foreground dark", "has no foreground"),
         ("a.png -o out --t-threshold 7", "needs --model paper"),
         ("a.png -o out --report a.png", "must end in .html"),
     ],

@@ -75,6 +75,16 @@ def portable(model: ModelLike) -> Model:
     return chosen
 
 
+def tuned(model: ModelLike, foreground: str = "auto", sensitivity: float = 0.0) -> Model:
+    """A model from the three settings that the command and the plugins offer."""
+    chosen = portable(model)
+    if isinstance(chosen, Adaptive):
+        return replace(chosen, foreground=foreground, sensitivity=sensitivity)
+    if foreground != "auto" or sensitivity:
+        raise InputError("the paper model has no foreground or sensitivity, only a deadline")
+    return chosen
+
+
 def _is_lazy(image: object) -> TypeGuard[Any]:
     return isinstance(image, getattr(sys.modules.get("dask.array"), "Array", ()))
 

@@ -50,15 +50,13 @@ Scheduler = Annotated[
 
 
 def choose_model(name: str, foreground: Side, sensitivity: float, deadline: str | None) -> "Model":
-    from firstspike.api import Adaptive, portable
+    from firstspike.api import Adaptive, tuned
 
-    model = portable(name)
+    model = tuned(name, foreground.value, sensitivity)
     if isinstance(model, Adaptive):
         if deadline is not None:
             raise InputError("--t-threshold needs --model paper. For this model, use --sensitivity")
-        return replace(model, foreground=foreground.value, sensitivity=sensitivity)
-    if foreground != Side.auto or sensitivity:
-        raise InputError("--model paper has no --foreground or --sensitivity. Use --t-threshold")
+        return model
     try:
         time: float | str = float(deadline or "")
     except ValueError:

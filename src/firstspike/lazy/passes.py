@@ -152,13 +152,15 @@ class LazyPasses:
         for place, group, _, keys in visits:
             wanted[group].update(keys)
             after[group].update(results(place))
-        tasks, renamed = reread(source, wanted, after, f"reread-{name}") if earlier else ({}, {})
+        renamed: dict[Key, Any]
+        tasks, renamed = (
+            reread(source, wanted, after, f"reread-{name}") if earlier else ({}, defaultdict(dict))
+        )
         for place, group, visit, keys in visits:
-            chunks = List(*(TaskRef(renamed.get(group, {}).get(key, key)) for key in keys))
-            given: list[Any] = [TaskRef(key) for key in results(place)]
-            tasks[name, *place] = Task(
-                (name, *place), visit, chunks, *[None] * (self._extremes is None), *given
-            )
+            chunks = List(*(TaskRef(renamed[group].get(key) or key) for key in keys))
+            no_extremes: list[Any] = [None] * (self._extremes is None)
+            given = [TaskRef(key) for key in results(place)]
+            tasks[name, *place] = Task((name, *place), visit, chunks, *no_extremes, *given)
         sizes = [
             tuple(1 if dtype is object else core.stop - core.start for core, _, _ in cuts)
             for cuts in blocks.grid(self.shape[1:], halo)

@@ -58,15 +58,16 @@ _FINISH = replace(
 )
 _DOCUMENT_FINISH = replace(
     DOCUMENT,
-    steps=4000,
+    steps=6000,
     scenes={
-        "page": 0.59,
-        "leaf": 0.12,
-        "chart": 0.08,
+        "page": 0.5,
+        "snapshot": 0.13,
+        "leaf": 0.11,
+        "chart": 0.07,
         "plan": 0.08,
-        "figure": 0.05,
+        "figure": 0.04,
         "field": 0.02,
-        "giant": 0.06,
+        "giant": 0.05,
     },
     rate=0.001,
 )

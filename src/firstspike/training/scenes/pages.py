@@ -155,6 +155,18 @@ def page(rng: Generator, fonts: Families) -> Scene:
     return replace(scene(grey, truth, known, bright=False), paper=True)
 
 
+def snapshot(rng: Generator, fonts: Families) -> Scene:
+    """A page out of focus in poor light. Its ink is as soft as show-through, and there is no other."""
+    coverage = _writing(rng, fonts)
+    light = shadow(rng, SIZE) * (1 + spread(rng, 0.03, 0.25) * waves(rng, spread(rng, 200, 600))).clip(
+        0.3, 1.4
+    )
+    sheet = blur(_paper(rng) ** 0.5 * (1 - rng.uniform(0.6, 0.9) * coverage), rng.uniform(0.9, 2))
+    grey = sheet * light * rng.uniform(70, 190) + spread(rng, 0.5, 5) * waves(rng, spread(rng, 1, 3))
+    seen = scene(grey, _inked(coverage), np.ones((SIZE, SIZE), bool), bright=False)
+    return replace(seen, paper=True, span=seen.span * spread(rng, 1, 2))  # a whole page has more shading
+
+
 def chart(rng: Generator, fonts: Families) -> Scene:
     """A map or form at low resolution: tinted areas, some outlined, under thin lines and small labels."""
     coverage = marks.drawing(rng, heaviest=2.5) * np.float32(rng.uniform(0.6, 1))
