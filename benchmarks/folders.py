@@ -56,12 +56,9 @@ def main(page, count):
     table(["Folder", "Ours, s", "Pillow and Su, s", "Speed", "Our peak, MiB"], rows)
 
     jobs = {"`--help`": ["--help"], "One A4 PNG": ["segment", "in0/0.png", "-o", "out/a.png"]}
-    jobs["One A4 PNG, `count`"] = ["count", "in0/0.png", "-o", "out/a.csv"]
-    jobs[f"{count} A4 JPEGs with `--report`"] = ["segment", "in1", "-o", "out", "--report", "out/r.html"]
     for pages in count // 6, count:
-        for suffix in "pdf", "tif":
-            grey.save(f"{pages}.{suffix}", save_all=True, append_images=[grey] * (pages - 1), resolution=300)
-            jobs[f"{suffix.upper()} of {pages} A4 pages"] = ["segment", f"{pages}.{suffix}", "-o", "out"]
+        grey.save(f"{pages}.pdf", save_all=True, append_images=[grey] * (pages - 1), resolution=300)
+        jobs[f"PDF of {pages} A4 pages"] = ["segment", f"{pages}.pdf", "-o", "out"]
     results = {name: run(*COMMAND, *words) for name, words in jobs.items()}
     table(
         ["Command", "s", "Peak, MiB"],

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from pictures import CASES, case, field, grainy, mosaic, page
+from pictures import CASES, case, field, grainy, mosaic, page, print_on
 
 import firstspike as fs
 from firstspike.scores import f_measure
+from firstspike.training.collections import pairs
 
 NAMES = sorted(path.stem for path in (CASES / "images").iterdir())
 
@@ -53,3 +54,34 @@ class TestLargePlanes:
     def test_slivers(self, shape):
         bars = np.indices(shape)[np.argmax(shape)] % 40 < 6
         assert f_measure(~fs.segment(grainy(200 - 150 * bars)), bars) > 95
+
+
+def test_two_phases_keep_their_sides(public, request):
+    images = [pair.load()[0] for pair in pairs(public / "data", test=False) if pair.group == "materials"]
+    whole = [fs.analyze(np.pad(image, [(0, 1024)] * 2, "symmetric")[:1024, :1024]) for image in images]
+    request.getfixturevalue("small_blocks")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("firstspike.blocks.SIDE", 512)
+        for image, expected in zip(images, whole, strict=True):
+            large = fs.calibrate(np.pad(image, [(0, 1024)] * 2, "symmetric")[:1024, :1024])
+            assert large.foreground == expected.foreground or "unclear" in " ".join(expected.doubts)
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_ink_close_to_a_lid_stays():
+    ink = np.pad(print_on((1500, 1500))[:, 18:], ((0, 0), (300, 0)))
+    image = grainy(np.where(np.arange(1782) < 288, 15, 220 - 170 * ink))
+    found, near = ~fs.segment(image), np.s_[:, 300:340]
+    assert not found[:, :296].any()
+    assert f_measure(found[near], ink[near] > 0.5) > 90
+
+
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("fields", [2, 6])
+def test_a_speck_that_dwarfs_a_sparse_field_does_not_erase_it(large, fields, request):
+    image = grainy(np.full((1024, 1024), 20)).astype(np.uint16) * 4
+    image[128:256, : 128 * fields] = np.tile(field() // 4, fields)
+    image[700:708, 700:708] = 65535
+    if large:
+        request.getfixturevalue("small_blocks")
+    assert fs.label(fs.analyze(image)).max() == 3 * fields + 1

@@ -45,6 +45,11 @@ def test_any_chunking(data, model):
     check_lazy(fs.segment, image, tuple(tuple(np.diff(axis).tolist()) for axis in edges), model)
 
 
+@pytest.mark.usefixtures("small_blocks")
+def test_a_chunk_of_no_rows():
+    check_lazy(fs.segment, mosaic(), ((300, 0, 471), (1030,)))
+
+
 def _with_holes():
     image = mosaic() / 255
     image[:300, :520], image[700, 700] = np.nan, np.inf

@@ -241,3 +241,30 @@ def test_an_interrupted_run_leaves_no_output_and_a_rerun_finishes_it(here, name)
     with pytest.MonkeyPatch.context() as real:
         real.setattr("firstspike.blocks.WHOLE_PIXELS", 10**7)
         assert np.array_equal(zarr.open_array("m.zarr")[:], fs.segment(image))
+
+
+def test_the_wells_of_a_plate_keep_their_places(command):
+    wells = "A/1/0", "A/2/0", "B/1/0"
+    for well in wells:
+        zarr.open_group("plate.zarr").create_array(well, data=page()[0])
+    assert command("segment", *(f"plate.zarr/{well}" for well in wells), "-o", "out")[0] == 0
+    assert all(Path(f"out/plate/{well}.zarr").is_dir() for well in wells)
+
+
+def test_an_output_named_ome_is_one_and_has_the_resolution(command):
+    save("a.zarr", mosaic())
+    tifffile.imwrite("a.tif", mosaic(), resolution=(20_000, 10_000), resolutionunit="centimeter")
+    for source, scale in ("a.zarr", [1, 1]), ("a.tif", [1, 0.5]):
+        assert command("segment", source, "-o", "m.ome.zarr")[0] == 0
+        finest = zarr.open_group("m.ome.zarr").attrs["ome"]["multiscales"][0]["datasets"][0]
+        assert finest["coordinateTransformations"][0]["scale"] == pytest.approx(scale)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_a_change_behind_a_link_is_noticed(command, here):
+    save("a.zarr", mosaic())
+    Path("a.zarr/c").rename("elsewhere")
+    Path("a.zarr/c").symlink_to(here / "elsewhere")
+    command("segment", "a.zarr", "-o", "m.zarr")
+    zarr.open_array("a.zarr")[:50] = 200
+    assert "up to date" not in command("segment", "a.zarr", "-o", "m.zarr")[1]

@@ -60,7 +60,11 @@ class Counting:
             }
             suffix = self.extras["overlay"].targets[index].suffix if "overlay" in files else ""
             if pace.crew.cluster is None or census.by_blocks:
-                census.take(files, suffix, self.table.with_name(f"{self.table.name} {source.name} {index}"))
+                census.take(
+                    files,
+                    suffix,
+                    self.table.with_name(" ".join([self.table.name, *source.absolute().parts[1:]])),
+                )
             else:
                 task = partial(count_elsewhere, source.absolute(), rules, list(files), suffix)
                 ((census.rows, contents),) = pace.crew.run([task])

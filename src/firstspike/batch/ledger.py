@@ -43,7 +43,12 @@ class Entry:
 
 
 def _files(store: Path) -> Iterator[Path]:
-    for place, folders, names in os.walk(store):
+    seen = set()
+    for place, folders, names in os.walk(store, followlinks=True):
+        if (real := os.path.realpath(place)) in seen:  # a loop of links
+            folders.clear()
+            continue
+        seen.add(real)
         folders.sort()
         yield from (Path(place, name) for name in sorted(names))
 

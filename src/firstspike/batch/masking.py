@@ -131,7 +131,9 @@ class Masking:
             raise InputError(
                 "it has several pages or series, and a Zarr store holds one. Name a .tif as the output"
             )
-        layout = self.document.layout or new_layout(picture, ome or self.document.flavour != "plain")
+        layout = self.document.layout
+        if layout is None or (ome and layout.multiscale is None):
+            layout = new_layout(picture, ome or self.document.flavour != "plain")
         store, done = Store(site.folder.absolute(), layout), site.done()
         if not done:
             store.create(f"{SOFTWARE} {self.settings.record}")

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from firstspike.batch.ledger import written_in
@@ -66,6 +67,13 @@ def _walk(folder: Path, inputs: Inputs, outputs: set[Path] | None) -> Iterator[P
         yield from (path for path in paths if path not in ours)
 
 
+def _own_name(path: Path) -> Path:
+    """An image within a store keeps its place there, because all those of a plate are named 0."""
+    place = path.resolve() if path.is_dir() else path
+    stores = list(takewhile(kinds.is_store, place.parents)) if path.is_dir() else []
+    return Path(stores[-1].stem, place.relative_to(stores[-1])) if stores else Path(path.name or place.name)
+
+
 def find_inputs(named: Sequence[Path], outputs: Sequence[Path] | None = None) -> Inputs:
     """Each image once. With `outputs`, earlier results in those folders and in subfolders are left out."""
     inputs, seen = Inputs(), set()
@@ -86,11 +94,7 @@ def find_inputs(named: Sequence[Path], outputs: Sequence[Path] | None = None) ->
                     seen.add(place)
                     inputs.identities.add(identity)
                     inputs.stores |= path.is_dir()
-                    below = (
-                        prefix / path.relative_to(top)
-                        if in_folder
-                        else Path(path.name or path.resolve().name)
-                    )
+                    below = prefix / path.relative_to(top) if in_folder else _own_name(path)
                     inputs.sources.append(Source(path, below))
             except OSError as error:
                 inputs.unreadable.append((path, error))

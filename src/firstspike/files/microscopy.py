@@ -14,7 +14,7 @@ import tifffile
 from firstspike.errors import InputError
 from firstspike.files import kinds
 from firstspike.files.picture import COLOURS, Index, Picture, Scale, check_size, windowed
-from firstspike.files.tiff import brightness, dpi_of, palette_of, resolution
+from firstspike.files.tiff import brightness, check_flat, dpi_of, palette_of, resolution
 from firstspike.files.tiled import has_windows, read_window
 from firstspike.files.units import micrometres, seconds
 from firstspike.pixels import frozen, to_grey
@@ -116,6 +116,7 @@ def _indexed_greys(directory: tifffile.TiffPage) -> np.ndarray | None:
 
 
 def _picture(series: tifffile.TiffPageSeries, scale: Scale, names: list[str], most_pixels: int) -> Picture:
+    check_flat(series.keyframe)
     sizes = dict(zip(series.axes, series.shape, strict=True))
     if len(sizes) < len(series.axes):
         raise InputError(f"its axes, {series.axes}, cannot be told apart")

@@ -56,10 +56,14 @@ def palette_of(directory: tifffile.TiffPage) -> np.ndarray | None:
     return np.asarray(palette >> 8 if palette.max() > 255 else palette, np.uint8)
 
 
-def _samples(directory: tifffile.TiffPage, region: Region | None = None) -> np.ndarray:
-    """(rows, columns, samples), as stored."""
+def check_flat(directory: tifffile.TiffPage) -> None:
     if directory.imagedepth > 1:
         raise InputError("it is a volumetric TIFF. Save it as an ImageJ or OME stack")
+
+
+def _samples(directory: tifffile.TiffPage, region: Region | None = None) -> np.ndarray:
+    """(rows, columns, samples), as stored."""
+    check_flat(directory)
     stored = (
         read_window(directory, region) if region else directory.asarray(squeeze=False, maxworkers=1)[:, 0]
     )

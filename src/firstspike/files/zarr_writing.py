@@ -19,6 +19,7 @@ from firstspike.files.picture import Index, Layout, Picture
 
 _CHUNK = 2048  # half as wide takes twice as long to write
 _LEAST_LEVEL = 1024  # a new pyramid ends with a level that fits a screen
+_INCH = 25_400  # micrometres
 _OME_VERSIONS = {2: "0.4", 3: "0.5"}
 _AXIS_KINDS = {"C": "channel", "T": "time", "Z": "space", "Y": "space", "X": "space"}
 
@@ -33,7 +34,8 @@ def new_layout(picture: Picture, ome: bool) -> Layout:
     while max(shapes[-1][-2:]) > _LEAST_LEVEL and min(shapes[-1][-2:]) > 1:
         shapes.append((*shapes[-1][:-2], *(length // 2 for length in shapes[-1][-2:])))
     names = list(letters.lower())
-    sizes = [getattr(picture.scale, name) for name in names]
+    dots = dict(zip("xy", picture.dpi or (), strict=False))
+    sizes = [getattr(picture.scale, name) or (_INCH / dots[name] if name in dots else None) for name in names]
     axes = [
         {"name": name} | ({"unit": "second" if name == "t" else "micrometer"} if size else {})
         for name, size in zip(names, sizes, strict=True)

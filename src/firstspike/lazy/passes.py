@@ -48,7 +48,9 @@ def _overlaps(chunks: tuple[int, ...], window: slice) -> list[tuple[int, slice]]
         int(np.searchsorted(edges, window.start, "right")) - 1, int(np.searchsorted(edges, window.stop))
     )
     return [
-        (at, slice(max(window.start - int(edges[at]), 0), window.stop - int(edges[at]))) for at in touched
+        (at, slice(max(window.start - int(edges[at]), 0), window.stop - int(edges[at])))
+        for at in touched
+        if chunks[at]
     ]
 
 

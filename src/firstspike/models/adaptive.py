@@ -13,12 +13,13 @@ import numpy as np
 from firstspike.blocks import Block, Passes, Stack, is_large
 from firstspike.errors import InputError
 from firstspike.models import weights as weights_file
+from firstspike.models.coarse_border import CoarseBorder
 from firstspike.models.decision import Decision
 from firstspike.models.doubts import Tally, total
 from firstspike.models.firing import Network
 from firstspike.models.levels import measure_levels
-from firstspike.models.polarity import choose_side
-from firstspike.models.ruling import NOTHING, Ruling, border_in
+from firstspike.models.polarity import Moments, choose_side, skews
+from firstspike.models.ruling import NOTHING, Ruling
 from firstspike.models.settings import grey_range, number, one_of
 from firstspike.models.sketch import Miniature, Sketch, sketch
 from firstspike.models.survey import Survey, joined
@@ -66,12 +67,12 @@ class Adaptive:
         return weights_file.load(self.weights).version
 
     def _fix(
-        self, cells: Survey, inside: Callable[[bool], np.ndarray | None]
+        self, cells: Survey, inside: Callable[[bool], np.ndarray | None], detail: Moments | None = None
     ) -> tuple["Adaptive", float | None]:
         """This model with nothing left to measure, and the vote for a bright foreground if one was taken."""
         vote, bright = None, self.foreground == "bright"
         if self.foreground == "auto":
-            vote, bright = choose_side(cells, weights_file.load(self.weights).votes)
+            vote, bright = choose_side(skews(cells, detail), weights_file.load(self.weights).votes)
         side = "bright" if bright else "dark"
         if self.in_range is not None:
             return replace(self, foreground=side), vote
@@ -93,7 +94,7 @@ class Adaptive:
         return Network(weights_file.load(self.weights), level, span, self.sensitivity * _FULL_SENSITIVITY)
 
     def _rule(self, plane: Surveyed, trial: Trial) -> tuple[Ruling, Tally]:
-        model, vote = self._fix(plane.cells, plane.inside)
+        model, vote = self._fix(plane.cells, plane.inside, plane.detail)
         network, bright = model._network(), model.foreground == "bright"
         misfit = self.in_range is not None and (
             abs(measure_levels(plane.cells, bright, plane.inside(bright))[0] - network.level)
@@ -124,16 +125,25 @@ class Adaptive:
     def _rule_on_sketch(self, shape: tuple[int, int, int], whole: Sketch) -> Ruling:
         miniature = Miniature(whole, shape)
 
+        def coarse_border(border: np.ndarray | None, bright: bool) -> CoarseBorder | None:
+            """The planes of a stack find their own borders later."""
+            if border is None or shape[0] > 1:
+                return None
+            return CoarseBorder.of(border, miniature.cells, miniature.spacing, bright)
+
         def trial(network: Network, border: np.ndarray | None) -> tuple[Tally, int]:
             tallies, probes = [NOTHING], miniature.probes(network.span > 0)
+            coarse = coarse_border(border, network.span > 0)
             for probe in probes:
-                own = None if border is None else np.split(border, shape[0])[probe.place[0]]
-                cleared, size = border_in(own, miniature.spacing, probe.region), probe.pixels.shape
-                tiles, out = network.tiles(size, 1), np.empty(size, bool)
-                tallies.append(network.fire(Surveyed(probe.pixels), cleared, tiles, 1, out, None))
+                piece, size = Surveyed(probe.pixels), probe.pixels.shape
+                cleared = coarse.within(piece, probe.region) if coarse else None
+                tallies.append(
+                    network.fire(piece, cleared, network.tiles(size, 1), 1, np.empty(size, bool), None)
+                )
             return total(tallies), sum(probe.pixels.size for probe in probes)
 
-        return replace(self._rule(miniature, trial)[0], spacing=miniature.spacing)
+        ruling = self._rule(miniature, trial)[0]
+        return replace(ruling, coarse=coarse_border(ruling.border, ruling.bright))
 
     def _plan(self, image: Passes) -> Any:
         return image.then(partial(self._rule_on_sketch, image.shape), sketch(image))

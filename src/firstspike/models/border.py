@@ -20,7 +20,7 @@ _RAGGED = 0.02  # of the shorter side: how far a torn or curled edge strays insi
 _LEAST_CELLS = 4 * _EDGE_CELLS
 
 
-def _grown(mask: np.ndarray, cells: int) -> np.ndarray:
+def grown(mask: np.ndarray, cells: int) -> np.ndarray:
     return cv2.dilate(mask.view(np.uint8), np.ones((2 * cells + 1,) * 2, np.uint8)).view(bool)
 
 
@@ -37,24 +37,24 @@ def _outside_hull(paper: np.ndarray) -> np.ndarray:
 
 
 def _is_sharp(region: np.ndarray, tone: np.ndarray, depth: float) -> bool:
-    outline = _grown(region, 1) & ~region
+    outline = grown(region, 1) & ~region
     field = np.ones((2 * _EDGE_CELLS + 1,) * 2, np.uint8)
     rise = cv2.morphologyEx(tone, cv2.MORPH_GRADIENT, field)[outline]
     # Half of the cells just inside must be paper, which is not so along reversed-out text.
-    inside = _grown(region, _EDGE_CELLS) & ~_grown(region, 1)
+    inside = grown(region, _EDGE_CELLS) & ~grown(region, 1)
     papery = tone[inside] > np.median(tone[region]) + depth / 2
     return bool(inside.any() and np.mean(rise > depth / 2) > _SHARP_SHARE and papery.mean() > _SHARP_SHARE)
 
 
 def _content(region: np.ndarray, dark: np.ndarray, cells: Survey, depth: float) -> np.ndarray | None:
     """The few cells of a region that are not plain, or None if it is part of the picture."""
-    core = ~_grown(~region, _EDGE_CELLS)
+    core = ~grown(~region, _EDGE_CELLS)
     if core.any():
         roughness = cv2.morphologyEx(cells.mean, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     else:  # as thin as a stroke, so it is a frame if other strokes join it
-        if (dark & _grown(region, _EDGE_CELLS) & ~_grown(region, _EDGE_CELLS - 1)).any():
+        if (dark & grown(region, _EDGE_CELLS) & ~grown(region, _EDGE_CELLS - 1)).any():
             return None
-        core, roughness = ~_grown(~region, 1), cells.high - cells.low
+        core, roughness = ~grown(~region, 1), cells.high - cells.low
         core = core if core.any() else region
     usual = np.quantile(roughness[core], 0.25)
     # Noise excuses roughness only up to a point, or dense text would excuse itself.
@@ -85,6 +85,6 @@ def find_border(cells: Survey, bright: bool) -> np.ndarray | None:
                 kept |= marks
     if not border.any():
         return None
-    solid = _grown(~_grown(~(dark | border), 1), 1)
-    border |= solid & _grown(border, int(_RAGGED * min(tone.shape)))
-    return _grown(border, 1) & ~_grown(kept, _EDGE_CELLS)
+    solid = grown(~grown(~(dark | border), 1), 1)
+    border |= solid & grown(border, int(_RAGGED * min(tone.shape)))
+    return grown(border, 1) & ~grown(kept, _EDGE_CELLS)

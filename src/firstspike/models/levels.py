@@ -16,6 +16,9 @@ _BLOCK = 4  # cells; three such blocks are wider than a stroke, and narrower tha
 _EDGE = 0.7  # of the ground's rise, within three blocks
 _BORDER_SPANS = 4  # the depth of a cleared border, at most; the network looks into it
 _LONE = 8  # times all the rest of the picture
+_MARKED = 6  # times the ground's usual step; Gaussian grain stays below 3
+_LEAST_MARKED, _USUAL_EDGE = 64, 0.75  # cells, as around two nuclei; the speck may hold a quarter of them
+_DWARFED, _FAINT_SPANS = 12, 3  # the network is trained on objects down to a tenth of the span
 _MOST_CELLS = 40_000  # enough for these quantiles
 
 
@@ -50,6 +53,18 @@ def _shading(tone: np.ndarray, inside: np.ndarray | None, level: int) -> float:
     return float(rise) if steps.max(where=within, initial=0) < _EDGE * rise else 0.0
 
 
+def _outshone(cells: Survey, peak: int) -> float:
+    """The most span that keeps a few faint objects beside a speck that dwarfs them, or else infinity."""
+    edges = cv2.morphologyEx(cells.mean, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    ranges = cells.high - cells.low
+    rounding = int(ranges.min(where=ranges > 0, initial=LEVELS - 1))
+    marked = edges[edges > _MARKED * max(_quantiles(_sample(edges, None), 0.5)[0], rounding)]
+    if marked.size < _LEAST_MARKED:
+        return np.inf
+    (usual,) = _quantiles(marked, _USUAL_EDGE)
+    return _FAINT_SPANS * usual if peak > _DWARFED * usual else np.inf
+
+
 def measure_levels(cells: Survey, bright: bool, inside: np.ndarray | None = None) -> tuple[float, float]:
     """The background's pixel value, and the distance from it to strong foreground, over `inside`."""
     tone = cells.mean if bright else ~cells.mean
@@ -59,13 +74,16 @@ def measure_levels(cells: Survey, bright: bool, inside: np.ndarray | None = None
     top = np.unravel_index(np.argmax(tone if inside is None else tone * inside), tone.shape)
     peak = int(tone[top]) - level
     spans = [
+        peak / 2,
+        (int(tone.max()) - level) / _BORDER_SPANS,
+    ]  # the first is for a page with a single word
+    if peak > _LONE * (strong - level):  # a dot may not fill its cell
+        dot = int(cells.high[top] if bright else ~cells.low[top]) - level
+        spans = [min(max(*spans, dot), _outshone(cells, peak))]
+    spans += [
         strong - level,
-        peak / 2,  # for a page with a single word
         level - floor,  # keeps a small bright page in range
         _NOISE_SPANS * noise,
         _SHADING_SPANS * _shading(tone, inside, level),
-        (int(tone.max()) - level) / _BORDER_SPANS,
     ]
-    if peak > _LONE * (strong - level):  # a dot may not fill its cell
-        spans.append(int(cells.high[top] if bright else ~cells.low[top]) - level)
     return cells.value(level if bright else LEVELS - 1 - level), max(*spans, 1) * cells.step

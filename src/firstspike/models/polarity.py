@@ -1,5 +1,8 @@
 """Which side is foreground: the side towards which detail is skewed, over several scales."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -10,6 +13,7 @@ _BANDS = 6  # from within a cell up to 128 pixels, the size of a large nucleus
 _BLOCK = 16  # cells per side of a block that votes: a word or two
 CLOSE_VOTE = 1.0  # log odds; a chance above a quarter of picking the wrong side
 SKEWS = 3 * _BANDS + 3
+_POWERS = np.repeat([3, 1, 2], [_BANDS, _BANDS, 2])  # of the contrast, in each of the moments
 
 
 @kernel
@@ -30,40 +34,65 @@ def _block_moments(fine: np.ndarray, coarse: np.ndarray, out: np.ndarray) -> Non
             out[0, block, x], out[1, block, x] = cubes[run].sum(), sizes[run].sum()
 
 
-def _leans(cells: Survey) -> list[float]:
-    """Which side has the long tail, across the picture and within cells, and which side is less even."""
-    rows = np.s_[:: max(len(cells.mean) // 64, 1)]
-    mean, high, low = (part[rows].astype(np.float32) for part in (cells.mean, cells.high, cells.low))
-    offsets = mean - np.median(mean)
-    pairs = [
-        (offsets.clip(min=0), -offsets.clip(max=0)),
-        (np.square(high - mean), np.square(mean - low)),
-        (np.square(np.diff(high)), np.square(np.diff(low))),
-    ]
-    sums = [(up.sum(dtype=float), down.sum(dtype=float)) for up, down in pairs]
-    return [(up - down) / (up + down + 1) for up, down in sums]
+class Moments(NamedTuple):
+    """The sums behind the measures of detail. Those of several blocks add up to those of their image."""
+
+    step: float  # the pixel value of the level in which they are counted
+    signed: np.ndarray
+    sizes: np.ndarray
 
 
-def skews(cells: Survey) -> np.ndarray:
-    """Measures from -1 to 1 that change sign with the picture's negative. Positive means bright detail."""
+def _some_rows(cells: Survey) -> tuple[int, list[np.ndarray]]:
+    stride = max(len(cells.mean) // 64, 1)
+    return stride, [part[::stride].astype(np.float32) for part in (cells.mean, cells.high, cells.low)]
+
+
+def _leans(cells: Survey) -> list[tuple[float, float]]:
+    """Which side has the long tail within cells, and which side is less even."""
+    stride, (mean, high, low) = _some_rows(cells)
+    pairs = [(high - mean, mean - low), (np.diff(high), np.diff(low))]
+    sums = [[stride * np.square(side).sum(dtype=float) for side in pair] for pair in pairs]
+    return [(up - down, up + down + stride) for up, down in sums]
+
+
+def moments(cells: Survey) -> Moments:
     fine: np.ndarray = cv2.addWeighted(cells.high, 0.5, cells.low, 0.5, 0)
     coarse = level = cells.mean
-    means, votes = np.zeros((2, _BANDS)), np.zeros(_BANDS)
+    cubed, votes = [], []
     for index in range(_BANDS):
         if index:
             fine, level = level, cv2.pyrDown(level)
             coarse = cv2.pyrUp(level, dstsize=fine.shape[::-1])
-        moments = np.empty((2, -(-fine.shape[0] // _BLOCK), -(-fine.shape[1] // _BLOCK)))
-        _block_moments(fine, coarse, moments)
-        cubes, sizes = moments[0], moments[1] + _BLOCK**2  # so that rounding in a flat block has no vote
-        means[:, index] = cubes.sum() / fine.size, sizes.sum() / fine.size
+        sums = np.empty((2, -(-fine.shape[0] // _BLOCK), -(-fine.shape[1] // _BLOCK)))
+        _block_moments(fine, coarse, sums)
+        cubes, sizes = sums[0], sums[1] + _BLOCK**2  # so that rounding in a flat block has no vote
+        cubed.append(np.array([cubes.sum(), sizes.sum()]) * cells.mean.size / fine.size)
         # Each block votes with its contrast and not the cube of it, so one hard edge cannot outvote the text.
-        votes[index] = np.average(cubes / sizes, weights=np.cbrt(sizes))
-    return np.concatenate([means[0] / means[1], means[0] / means[1].sum(), votes, _leans(cells)])
+        say = np.cbrt(sizes)
+        votes.append(((cubes / sizes * say).sum(), say.sum()))
+    return Moments(cells.step, *np.transpose([*cubed, *votes, *_leans(cells)]))
 
 
-def choose_side(cells: Survey, votes: np.ndarray) -> tuple[float, bool]:
+def added(parts: Sequence[Moments]) -> Moments:
+    step = max(part.step for part in parts)
+    scaled = [np.array([part.signed, part.sizes]) * (part.step / step) ** _POWERS for part in parts]
+    return Moments(step, *np.sum(scaled, 0))
+
+
+def skews(cells: Survey, detail: Moments | None = None) -> np.ndarray:
+    """Measures from -1 to 1 that change sign with the picture's negative. Positive means bright detail.
+
+    The cells of a miniature are no neighbours, so it needs the `detail` of the image that it stands for.
+    """
+    _, signed, sizes = detail or moments(cells)
+    mean = _some_rows(cells)[1][0]
+    offsets = mean - np.median(mean)
+    tail = offsets.sum(dtype=float) / (np.abs(offsets).sum(dtype=float) + 1)
+    bands, votes, leans = np.split(signed / sizes, [_BANDS, 2 * _BANDS])
+    return np.concatenate([bands, signed[:_BANDS] / sizes[:_BANDS].sum(), votes, [tail], leans])
+
+
+def choose_side(measures: np.ndarray, votes: np.ndarray) -> tuple[float, bool]:
     """The log odds of a bright foreground, and the choice. A close vote goes to the rarer side."""
-    measures = skews(cells)
     vote = float(measures @ votes)
     return vote, bool((vote if abs(vote) >= CLOSE_VOTE else measures[3 * _BANDS]) > 0)

@@ -7,28 +7,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from firstspike.blocks import Block
+from firstspike.models.coarse_border import CoarseBorder
 from firstspike.models.decision import Decision, Painted
 from firstspike.models.doubts import Tally, doubts, total
 from firstspike.models.surveyed import Surveyed
-from firstspike.neurons.cells import CELL
-from firstspike.tiling import Region, Tile
+from firstspike.tiling import Tile
 
 if TYPE_CHECKING:
     from firstspike.models.adaptive import Adaptive
 
 NOTHING = Tally(0, 0, 0, 0, 0)
-
-
-def border_in(border: np.ndarray | None, spacing: int, window: Region) -> np.ndarray | None:
-    """The cells of a window that are border, from a grid with one entry per `spacing` cells."""
-    if border is None:
-        return None
-    rows, columns = (np.arange(part.start // CELL, -(-part.stop // CELL)) // spacing for part in window)
-    return (
-        border[rows][:, columns]
-        if border[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].any()
-        else None
-    )
 
 
 def _alone(block: Block, window: np.ndarray) -> list[Tile]:
@@ -43,7 +31,7 @@ class Ruling:
     vote: float | None = None
     misfit: bool = False
     border: np.ndarray | None = None
-    spacing: int = 1  # cells per entry of `border`
+    coarse: CoarseBorder | None = None  # the same, for the blocks of a large plane
     featureless: bool = False
     seems_blank: bool = False  # where the network was tried: everywhere, or on the probes of a large plane
     dots: bool = False
@@ -66,7 +54,7 @@ class Ruling:
         elif self.featureless or (plane.lost is not None and plane.lost[inner].all()):
             mask[:] = not self.bright
         else:
-            border = border_in(self.border, self.spacing, block.tile.window)
+            border = self.coarse.within(plane, block.tile.window) if self.coarse else None
             tally = self.model._network().fire(plane, border, _alone(block, window), 1, mask, sure)
             # The probes may have missed content, so each block must be blank by itself to be cleared.
             if self.seems_blank and tally.is_blank(mask[inner].size):

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from firstspike.blocks import Block, Passes
+from firstspike.models.polarity import Moments, added, moments
 from firstspike.models.surveyed import Surveyed
 from firstspike.neurons.cells import CELL
 from firstspike.tiling import Region
@@ -35,7 +36,8 @@ class Sketch:
     pieces: dict[tuple[int, int, int], np.ndarray]  # of the miniature, by plane and corner in it
     greys: tuple[float, ...]  # the lowest and the highest; between them another, or NaN, if there are more
     featureless: bool
-    darkest: tuple[Probe, ...]  # these three hold one probe, or none where all pixels are lost
+    detail: tuple[Moments, ...]  # these four hold one entry, or none where all pixels are lost
+    darkest: tuple[Probe, ...]
     brightest: tuple[Probe, ...]
     middle: tuple[Probe, ...]
 
@@ -79,7 +81,7 @@ def _look(shape: tuple[int, int, int], window: np.ndarray, block: Block) -> Sket
         corner.append(int(first))
     pieces, plane = {(block.plane, corner[0], corner[1]): piece}, Surveyed(window)
     if plane.lost is not None and plane.lost.all():
-        return Sketch(pieces, (), True, (), (), ())
+        return Sketch(pieces, (), True, (), (), (), ())
     means = plane.cells.mean
     darkest, brightest = (np.unravel_index(pick(means), means.shape) for pick in (np.argmin, np.argmax))
     centre = [length // 2 - core.start for length, core in zip(shape[1:], block.tile.core, strict=True)]
@@ -90,6 +92,7 @@ def _look(shape: tuple[int, int, int], window: np.ndarray, block: Block) -> Sket
         pieces,
         (plane.low, plane.high) if plane.holds_only_its_ends else (plane.low, math.nan, plane.high),
         plane.featureless,
+        (moments(plane.cells),),
         (_probe(plane, block, darkest),),
         (_probe(plane, block, brightest),),
         (_probe(plane, block, tuple(at // CELL for at in centre)),) if is_middle else (),
@@ -108,6 +111,7 @@ def _merge(parts: list[Sketch]) -> Sketch:
         {corner: piece for part in parts for corner, piece in part.pieces.items()},
         (*known[:1], *[math.nan] * more, *known[-1:]),
         all(part.featureless for part in parts),
+        (added(details),) if (details := [one for part in parts for one in part.detail]) else (),
         tuple(darkest[:1]),
         tuple(brightest[:1]),
         tuple(one for part in parts for one in part.middle),
@@ -134,7 +138,7 @@ class Miniature(Surveyed):
             planes[probe.place[0], top : top + cell.shape[0], left : left + cell.shape[1]] = cell
         super().__init__(planes.reshape(-1, sizes[1]))
         if whole.greys:
-            self.low, self.high = whole.greys[0], whole.greys[-1]
+            self.low, self.high, (self.detail,) = whole.greys[0], whole.greys[-1], whole.detail
         self.holds_only_its_ends = len(whole.greys) <= 2
         self.featureless = self.featureless and whole.featureless
 

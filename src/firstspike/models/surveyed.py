@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from firstspike.models.border import find_border
+from firstspike.models.polarity import Moments
 from firstspike.models.survey import Survey, survey
 from firstspike.neurons.cells import CELL
 from firstspike.pixels import frozen, full_scale, value_range
@@ -31,6 +32,8 @@ def _fill(plane: np.ndarray, lost: np.ndarray) -> np.ndarray:
 
 
 class Surveyed:
+    detail: Moments | None = None  # where its own cells cannot give it
+
     def __init__(self, plane: np.ndarray) -> None:
         self.low, self.high, finite = value_range(plane)
         self.lost = None if finite else ~np.isfinite(plane)

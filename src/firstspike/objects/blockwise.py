@@ -72,7 +72,10 @@ class Counter:
                 slice(max(part.start - int(before), 0), min(part.stop + int(after), length))
                 for part, (before, after), length in zip(core, margins, self.shape, strict=True)
             )
-            if math.prod(tiling.shape_of(window)) > self.most_pixels:
+            if (
+                margins.max() > _FIRST_MARGINS[len(core)]
+                and math.prod(tiling.shape_of(window)) > self.most_pixels
+            ):
                 raise InputError(
                     f"one connected object near {tuple(part.start for part in core)} spans more than "
                     f"{self.most_pixels:,} pixels, which is the limit. Raise it with --max-pixels"

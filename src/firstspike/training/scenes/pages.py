@@ -157,13 +157,14 @@ def page(rng: Generator, fonts: Families) -> Scene:
 
 def snapshot(rng: Generator, fonts: Families) -> Scene:
     """A page out of focus in poor light. Its ink is as soft as show-through, and there is no other."""
-    coverage = _writing(rng, fonts)
+    truth = _inked(coverage := _writing(rng, fonts))
+    softest = 1.0 if truth.sum() < 2 * _edge_pixels(truth) else 2.0  # more would leave thin print unreadable
     light = shadow(rng, SIZE) * (1 + spread(rng, 0.03, 0.25) * waves(rng, spread(rng, 200, 600))).clip(
         0.3, 1.4
     )
-    sheet = blur(_paper(rng) ** 0.5 * (1 - rng.uniform(0.6, 0.9) * coverage), rng.uniform(0.9, 2))
+    sheet = blur(_paper(rng) ** 0.5 * (1 - rng.uniform(0.6, 0.9) * coverage), softest * rng.uniform(0.55, 1))
     grey = sheet * light * rng.uniform(70, 190) + spread(rng, 0.5, 5) * waves(rng, spread(rng, 1, 3))
-    seen = scene(grey, _inked(coverage), np.ones((SIZE, SIZE), bool), bright=False)
+    seen = scene(grey, truth, np.ones((SIZE, SIZE), bool), bright=False)
     return replace(seen, paper=True, span=seen.span * spread(rng, 1, 2))  # a whole page has more shading
 
 
