@@ -19,7 +19,8 @@ from firstspike.batch.planes import Settings, analyze_volume, passed_pages, shar
 from firstspike.batch.running import Pace
 from firstspike.batch.sites import workplace
 from firstspike.errors import InputError
-from firstspike.files.overlays import OverlayWriter, viewable
+from firstspike.files.display import viewable
+from firstspike.files.overlays import OverlayWriter
 from firstspike.files.picture import Document, Index, Picture, Window, check_size
 from firstspike.files.reading import need_zarr, open_document
 from firstspike.files.tiled import encode_tiles

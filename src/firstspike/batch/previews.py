@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from firstspike.files.overlays import viewable
+from firstspike.files.display import viewable
 from firstspike.tiling import Region
 
 # Longer side in pixels. A thousand ordinary pages then make about 30 MB, and doubtful ones can be read.

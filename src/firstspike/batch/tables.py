@@ -36,15 +36,27 @@ def _file_name(path: Path) -> str:
     return f"./{name}" if re.match(r"[\s=+\-@]|[\d.,:/eE+\- ]+$", name) and not path.is_absolute() else name
 
 
-def _write(file: BinaryIO, header: Sequence[str], rows: Iterable[Iterable[Any]], plain: bool) -> None:
+def _line(cells: Iterable[Any], quoting: Any = csv.QUOTE_NONNUMERIC) -> str:
+    line = io.StringIO()
+    rounded = [float(f"{cell:.{_DIGITS}g}") if isinstance(cell, float) else cell for cell in cells]
+    csv.writer(line, quoting=quoting).writerow(rounded)
+    return line.getvalue()
+
+
+def _write(file: BinaryIO, header: Sequence[str], lines: Iterable[str], plain: bool) -> None:
     # Excel needs a byte order mark to read UTF-8, and many scripts trip over one, so ASCII gets none.
     text = io.TextIOWrapper(file, "utf-8" if plain else "utf-8-sig", "backslashreplace", newline="")
-    csv.writer(text).writerow(header)
-    cells = (
-        [float(f"{cell:.{_DIGITS}g}") if isinstance(cell, float) else cell for cell in row] for row in rows
-    )
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(cells)
+    text.write(_line(header, csv.QUOTE_MINIMAL))
+    text.writelines(lines)
     text.detach()
+
+
+def _number_lines(place: Sequence[str], found: np.ndarray, columns: Iterable[str]) -> Iterator[str]:
+    """Numbers need no quoting, and one format for a whole row is four times as fast as the csv module."""
+    kinds = {name: found.dtype[name].kind for name in found.dtype.names or ()}
+    formats = ({"f": f"%.{_DIGITS}g", None: ""}.get(kinds.get(name), "%s") for name in columns)
+    start, line = _line(place).removesuffix("\r\n"), "".join(f",{one}" for one in formats) + "\r\n"
+    return (start + line % row for row in found[[name for name in columns if name in kinds]].tolist())
 
 
 def write_tables(ledger: Ledger, table: Path, summary: Path, outcomes: Sequence[Outcome]) -> None:
@@ -52,22 +64,18 @@ def write_tables(ledger: Ledger, table: Path, summary: Path, outcomes: Sequence[
         entry = ledger.recall(table, outcome.source) if outcome.notes else None
         return entry.notes if entry else []
 
-    def summaries() -> Iterator[list[Any]]:
+    def summaries() -> Iterator[str]:
         for outcome in outcomes:
             for row in [{"error": f"failed: {outcome.error}"}] if outcome.error else counted(outcome):
                 row |= {"file": _file_name(outcome.source), "doubts": "; ".join(row.get("doubts", ()))}
-                yield [row.get(name) for name in _SUMMARY]
+                yield _line(row.get(name) for name in _SUMMARY)
 
-    def objects() -> Iterator[tuple[Any, ...]]:
+    def objects() -> Iterator[str]:
         for outcome in outcomes:
             rows = counted(outcome)
             for plane, part in ledger.objects(table, outcome.source) if rows else ():
-                place, found = (_file_name(outcome.source), rows[plane]["plane"]), np.load(io.BytesIO(part))
-                cells = (
-                    found[name].tolist() if name in found.dtype.names else [None] * len(found)
-                    for name in columns
-                )
-                yield from (place + values for values in zip(*cells, strict=True))
+                place = _file_name(outcome.source), rows[plane]["plane"]
+                yield from _number_lines(place, np.load(io.BytesIO(part)), columns)
 
     columns, plain = dict[str, None](), True
     for outcome in outcomes:

@@ -1,5 +1,7 @@
 """The `firstspike` command. Commands import the library when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -47,6 +49,9 @@ def main() -> None:
         os.environ.setdefault(name, "1")
     # Spinning threads make training crawl on a busy machine.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Numba's many objects live to the end, and searching them for garbage only slows a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except InputError as error:

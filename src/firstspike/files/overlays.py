@@ -16,22 +16,15 @@ _COLOURS = np.array(
 _LEAST_NUMBERED = 12  # pixels across; a number would hide a smaller object
 
 
-def viewable(plane: np.ndarray) -> np.ndarray:
-    """8 bits for display, stretched between the 0.1st and the 99.9th percentile."""
-    sample = plane[:: max(len(plane) // 512, 1), :: max(plane.shape[1] // 512, 1)].astype(np.float64)
-    finite = sample[np.isfinite(sample)]
-    low, high = np.quantile(finite, [0.001, 0.999]) if finite.size else (0, 0)
-    with np.errstate(invalid="ignore"):
-        shown = (plane - low) * (255 / (high - low)) if high > low else plane.astype(np.float32)
-        return np.nan_to_num(shown, copy=False).clip(0, 255).astype(np.uint8)
-
-
 def overlay(plane: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Draw on an 8-bit plane."""
     picture = cv2.cvtColor(plane, cv2.COLOR_GRAY2RGB)
-    around = np.pad(labels, 1)
-    neighbours = around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]
-    outline = (labels > 0) & np.logical_or.reduce([labels != other for other in neighbours])
+    outline = np.ones(labels.shape, bool)
+    middle = labels[1:-1, 1:-1]
+    outline[1:-1, 1:-1] = middle != labels[:-2, 1:-1]
+    for other in labels[2:, 1:-1], labels[1:-1, :-2], labels[1:-1, 2:]:
+        outline[1:-1, 1:-1] |= middle != other
+    outline &= labels > 0
     picture[outline] = _COLOURS[labels[outline] % len(_COLOURS)]
     for number, box in enumerate(ndimage.find_objects(labels), 1):
         if box and box[1].stop - box[1].start >= _LEAST_NUMBERED:

@@ -30,7 +30,7 @@ _MOST_HALVINGS = 6  # a halo of a thousand pixels and more beyond this
 
 
 def _ramps(layers: tuple[Layer, ...]) -> "Ramps":
-    from firstspike.neurons.ramps import Ramps  # ONNX takes a tenth of a second to import
+    from firstspike.neurons.ramps import Ramps  # the published model needs no ONNX Runtime
 
     return Ramps(layers)
 

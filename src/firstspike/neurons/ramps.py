@@ -1,16 +1,32 @@
 """The closed form of learned ramp neurons, a ReLU network in 8-bit integers, run by ONNX Runtime."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
-from onnx import TensorProto, helper, numpy_helper
 
 from firstspike.neurons.cells import REST_TICK
 from firstspike.neurons.wiring import Layer
 
 _CHANNELS_LAST = "com.microsoft"  # the domain whose convolution keeps a cell's neurons side by side
+_TYPES = {"float32": "FLOAT", "uint8": "UINT8", "int8": "INT8", "int32": "INT32", "int64": "INT64"}
+
+
+def _schema() -> Any:
+    """ONNX's message classes alone. Importing the package would take half of a one-page run."""
+    package = find_spec("onnx")
+    assert package is not None
+    spec = spec_from_file_location("onnx_schema", Path(str(package.origin)).with_name("onnx_ml_pb2.py"))
+    assert spec is not None
+    assert spec.loader is not None
+    spec.loader.exec_module(module := module_from_spec(spec))
+    return module
+
+
+_onnx = _schema()
 
 
 def _graph(layers: Sequence[Layer]) -> bytes:
@@ -22,8 +38,21 @@ def _graph(layers: Sequence[Layer]) -> bytes:
     }
     nodes: list[Any] = []
 
-    def add(operator: str, *inputs: str, **attributes: Any) -> str:
-        nodes.append(helper.make_node(operator, inputs, [f"x{len(nodes)}"], **attributes))
+    def add(operator: str, *inputs: str, domain: str = "", **settings: int | list[int]) -> str:
+        attributes = [
+            {"name": name}
+            | ({"type": "INT", "i": value} if isinstance(value, int) else {"type": "INTS", "ints": value})
+            for name, value in settings.items()
+        ]
+        nodes.append(
+            {
+                "op_type": operator,
+                "domain": domain,
+                "input": inputs,
+                "output": [f"x{len(nodes)}"],
+                "attribute": attributes,
+            }
+        )
         return f"x{len(nodes) - 1}"
 
     x, waiting = "features", []
@@ -51,15 +80,20 @@ def _graph(layers: Sequence[Layer]) -> bytes:
             pads=[layer.field // 3] * 4,
             strides=[2 if layer.halves else 1] * 2,
         )
-    graph = helper.make_graph(
-        nodes,
-        "ramps",
-        [helper.make_tensor_value_info("features", TensorProto.UINT8, [1, None, None, None])],
-        [helper.make_tensor_value_info(x, TensorProto.UINT8, None)],
-        [numpy_helper.from_array(value, name) for name, value in constants.items()],
-    )
-    operators = [helper.make_opsetid("", 17), helper.make_opsetid(_CHANNELS_LAST, 1)]
-    return bytes(helper.make_model(graph, ir_version=8, opset_imports=operators).SerializeToString())
+    tensors = [
+        {
+            "name": name,
+            "dims": value.shape,
+            "data_type": getattr(_onnx.TensorProto, _TYPES[value.dtype.name]),
+            "raw_data": value.tobytes(),
+        }
+        for name, value in constants.items()
+    ]
+    ticks = {"type": {"tensor_type": {"elem_type": _onnx.TensorProto.UINT8}}}
+    ends = {"input": [{"name": "features"} | ticks], "output": [{"name": x} | ticks]}
+    graph = {"name": "ramps", "node": nodes, "initializer": tensors} | ends
+    operators = [{"domain": "", "version": 17}, {"domain": _CHANNELS_LAST, "version": 1}]
+    return bytes(_onnx.ModelProto(ir_version=8, graph=graph, opset_import=operators).SerializeToString())
 
 
 class Ramps:

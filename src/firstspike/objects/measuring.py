@@ -13,6 +13,7 @@ from firstspike.objects.splitting import label_objects
 from firstspike.pixels import as_array
 
 PixelSize = float | Sequence[float] | None
+_SPARSE = 32  # pixels per label number, below which a row for every number would outweigh the image
 
 
 def spacing_of(pixel_size: PixelSize) -> tuple[float, ...] | None:
@@ -67,6 +68,15 @@ def _channels(
     return channels
 
 
+def _table(labels: np.ndarray, channels: dict[str, np.ndarray], spacing: Sequence[float] | None) -> Table:
+    if labels.min() >= 0 and labels.max() <= labels.size // _SPARSE:
+        table = properties(labels, channels, spacing)
+        return table | {"label": table["label"].astype(labels.dtype)}
+    numbers = np.unique(labels)  # such as the 64-bit identifiers of another program
+    table = properties((np.searchsorted(numbers, labels) + 1) * (labels != 0), channels, spacing)
+    return table | {"label": numbers[table["label"] - 1]}
+
+
 def measure(
     result: Analysis | ArrayLike,
     image: ArrayLike | Mapping[str, ArrayLike] | None = None,
@@ -101,8 +111,6 @@ def measure(
     spacing, channels = spacing_of(pixel_size), _channels(image, labels.shape)
     leading, tables = labels.shape[: -_axes(labels, spacing)], []
     for plane, index in enumerate(np.ndindex(leading)):
-        table = properties(
-            labels[index], {name: channel[index] for name, channel in channels.items()}, spacing
-        )
+        table = _table(labels[index], {name: channel[index] for name, channel in channels.items()}, spacing)
         tables.append({"plane": np.full(table["label"].size, plane)} | table if leading else table)
     return {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}

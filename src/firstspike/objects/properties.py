@@ -4,49 +4,113 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from firstspike.neurons.jit import kernel
+from firstspike.pixels import frozen
+
 Table = dict[str, np.ndarray]
+
+# What is summed for each label. Places count from its first pixel, so the sums are exact wherever it lies.
+_AREA, _FIRST, _OFFSETS, _PRODUCTS, _EXITS, _LEAST, _MOST, _SUMS = 0, 1, 4, 7, 16, 20, 23, 26
+_LOOKS = (0, 1), (1, 0), (1, 1), (1, -1)  # the directions in which outlines are crossed
+
+
+@kernel
+def _sum_shapes(labels: np.ndarray, sums: np.ndarray) -> None:
+    """One scan of a volume, run by run along its rows."""
+    _, height, width = labels.shape
+    for z, y in np.ndindex(labels.shape[:2]):
+        row, below, stop = labels[z, y], labels[z, min(y + 1, height - 1)], 0
+        while stop < width:
+            start, label = stop, row[stop]
+            while stop < width and row[stop] == label:
+                stop += 1
+            if label == 0:
+                continue
+            own, n, place = sums[label], stop - start, (z, y, start)
+            for axis in range(3):
+                if own[_AREA] == 0:
+                    own[_FIRST + axis] = own[_LEAST + axis] = place[axis]
+                own[_LEAST + axis] = min(own[_LEAST + axis], place[axis])
+                own[_MOST + axis] = max(own[_MOST + axis], (z, y, stop - 1)[axis])
+            middle = (
+                float(z - own[_FIRST]),
+                float(y - own[_FIRST + 1]),
+                start - own[_FIRST + 2] + (n - 1) / 2,
+            )
+            own[_AREA] += n
+            for axis in range(3):
+                own[_OFFSETS + axis] += n * middle[axis]
+                for other in range(3):
+                    own[_PRODUCTS + 3 * axis + other] += n * middle[axis] * middle[other]
+            own[_PRODUCTS + 8] += n * (n * n - 1.0) / 12
+            own[_EXITS] += 1
+            for look in range(1, 4):
+                across = _LOOKS[look][1]
+                inside = below[max(start + across, 0) : stop + across]
+                own[_EXITS + look] += n - (y + 1 < height) * _count(inside, label)
+
+
+@kernel
+def _count(values: np.ndarray, wanted: int) -> int:
+    found = 0
+    for value in values:
+        found += value == wanted
+    return found
+
+
+@kernel
+def _sum_values(labels: np.ndarray, values: np.ndarray, sums: np.ndarray) -> None:
+    """The count, total, least and greatest of each label's values."""
+    for place in range(labels.size):
+        if labels[place]:
+            own, value = sums[labels[place]], np.float64(values[place])
+            own[2], own[3] = (min(own[2], value), max(own[3], value)) if own[0] else (value, value)
+            own[0] += 1
+            own[1] += value
 
 
 class _Objects:
-    """The pixels of all objects, sorted by label, so that each object is one run."""
-
     def __init__(self, labels: np.ndarray, origin: Sequence[int]) -> None:
-        places = np.flatnonzero(labels)
-        owners = labels.ravel()[places]
-        self.inner = np.unravel_index(places[np.argsort(owners, kind="stable")], labels.shape)
-        self.coordinates = [at + start if start else at for at, start in zip(self.inner, origin, strict=True)]
-        self.numbers, self.areas = np.unique(owners, return_counts=True)
-        self.starts = np.cumsum(self.areas) - self.areas
-        self.labels = labels
+        self.labels, self.axes = frozen(labels.astype(np.int32, copy=False)), labels.ndim
+        sums = np.zeros((labels.max() + 1, _SUMS))
+        _sum_shapes(self.labels.reshape(-1, *labels.shape[-2:]), sums)
+        self.numbers = np.flatnonzero(sums[:, _AREA]).astype(np.int32)
+        self.sums, self.origin = sums[self.numbers], np.array(origin)
+        self.areas = self.sums[:, _AREA].astype(np.int64)
 
-    def reduce(self, how: np.ufunc, values: np.ndarray) -> np.ndarray:
-        return np.asarray(how.reduceat(values, self.starts))
+    def _per_axis(self, start: int) -> np.ndarray:
+        return self.sums[:, start + 3 - self.axes : start + 3]
 
-    def mean(self, values: np.ndarray) -> np.ndarray:
-        return self.reduce(np.add, values.astype(np.float64)) / self.areas
+    def centres(self) -> np.ndarray:
+        area = self.areas[:, None]
+        return np.asarray(((self._per_axis(_FIRST) + self.origin) * area + self._per_axis(_OFFSETS)) / area)
+
+    def touch(self, frame: Sequence[int]) -> np.ndarray:
+        least, most = self._per_axis(_LEAST) + self.origin, self._per_axis(_MOST) + self.origin
+        return np.asarray(((least == 0) | (most + 1 == frame)).any(1))
 
     def spread(self, spacing: Sequence[float]) -> np.ndarray:
         """The axes of the ellipse, or ellipsoid, with the same second moments, longest last."""
-        offsets = [
-            (c - np.repeat(self.mean(c), self.areas)) * size
-            for c, size in zip(self.coordinates, spacing, strict=True)
-        ]
-        moments = np.stack([np.stack([self.mean(a * b) for b in offsets], -1) for a in offsets], -1)
-        moments += np.diag(np.square(spacing)) / 12  # a pixel is a square and not a point
-        return 2 * np.sqrt((len(spacing) + 2) * np.linalg.eigvalsh(moments))
+        mean = self._per_axis(_OFFSETS) / self.areas[:, None]
+        products = self.sums[:, _PRODUCTS:_EXITS].reshape(-1, 3, 3)[:, -self.axes :, -self.axes :]
+        moments = products / self.areas[:, None, None] - mean[:, :, None] * mean[:, None, :]
+        moments += np.eye(self.axes) / 12  # a pixel is a square and not a point
+        return 2 * np.sqrt((self.axes + 2) * np.linalg.eigvalsh(moments * np.outer(spacing, spacing)))
 
     def perimeter(self, spacing: Sequence[float]) -> np.ndarray:
         """Crofton's formula: the outline's crossings with lines in four directions."""
-        (rows, columns), padded, (height, width) = self.inner, np.pad(self.labels, 1), spacing
-        own, slant = padded[rows + 1, columns + 1], np.arctan2(height, width)
-        angles = {(0, 1): slant, (1, 0): np.pi / 2 - slant, (1, 1): np.pi / 4, (1, -1): np.pi / 4}
-        total = np.zeros(self.areas.size)
-        for (down, across), angle in angles.items():
-            exits = self.reduce(
-                np.add, (padded[rows + 1 + down, columns + 1 + across] != own).astype(np.int64)
-            )
-            total += exits * angle * height * width / np.hypot(down * height, across * width)
-        return total
+        slant = np.arctan2(spacing[0], spacing[1])
+        angles = np.array([slant, np.pi / 2 - slant, np.pi / 4, np.pi / 4])
+        gaps = np.prod(spacing) / np.hypot(*(np.array(_LOOKS) * spacing).T)
+        return np.asarray((self.sums[:, _EXITS:_LEAST] * angles * gaps).sum(1))
+
+    def intensities(self, image: np.ndarray) -> Table:
+        labels = frozen(self.labels * np.isfinite(image)) if image.dtype.kind == "f" else self.labels
+        sums = np.zeros((self.numbers.max(initial=0) + 1, 4))
+        _sum_values(labels.ravel(), frozen(image).ravel(), sums)
+        counts, totals, least, most = sums[self.numbers].T
+        known = np.where(counts, 1, np.nan)
+        return {"mean": totals / (counts * known), "min": least * known, "max": most * known, "total": totals}
 
 
 def _sizes(objects: _Objects, spacing: Sequence[float], unit: str) -> Table:
@@ -54,27 +118,13 @@ def _sizes(objects: _Objects, spacing: Sequence[float], unit: str) -> Table:
     flat = len(spacing) == 2
     names = {"": "area", "_um": "area_um2" if flat else "volume_um3"}
     table = {
-        f"{axis}{unit}": objects.mean(places) * step
-        for axis, places, step in zip("zyx"[-len(spacing) :], objects.coordinates, spacing, strict=True)
+        f"{axis}{unit}": places * step
+        for axis, places, step in zip("zyx"[-len(spacing) :], objects.centres().T, spacing, strict=True)
     }
     table[names[unit]] = size if unit else objects.areas
     table[f"diameter{unit}"] = np.sqrt(4 * size / np.pi) if flat else np.cbrt(6 * size / np.pi)
     table |= {f"major_axis{unit}": lengths[:, -1], f"minor_axis{unit}": lengths[:, 0]}
     return table | ({f"perimeter{unit}": objects.perimeter(spacing)} if flat else {})
-
-
-def _intensities(objects: _Objects, image: np.ndarray, suffix: str) -> Table:
-    values = image[objects.inner].astype(np.float64)
-    finite = np.isfinite(values)
-    values[~finite] = np.nan
-    total = objects.reduce(np.add, np.nan_to_num(values))
-    with np.errstate(invalid="ignore"):
-        mean = total / objects.reduce(np.add, finite.astype(np.int64))
-    extremes = {"min": objects.reduce(np.fmin, values), "max": objects.reduce(np.fmax, values)}
-    return {
-        f"{name}_intensity{suffix}": column
-        for name, column in {"mean": mean, **extremes, "total": total}.items()
-    }
 
 
 def properties(
@@ -86,7 +136,7 @@ def properties(
 ) -> Table:
     """One row per label. `channels` maps a suffix for the column names to an image.
 
-    The arrays may be a `window` of a larger image, whose shape is `frame`.
+    Labels are small and not negative. The arrays may be a `window` of an image whose shape is `frame`.
     """
     objects = _Objects(labels, [part.start for part in window] or [0] * labels.ndim)
     table = {"label": objects.numbers} | _sizes(objects, (1.0,) * labels.ndim, "")
@@ -98,11 +148,7 @@ def properties(
         table["circularity"] = np.square(np.pi * table[f"diameter{unit}"] / table[f"perimeter{unit}"]).clip(
             max=1
         )
-    edges = [
-        (places == 0) | (places == size - 1)
-        for places, size in zip(objects.coordinates, frame or labels.shape, strict=True)
-    ]
-    table["touches_edge"] = objects.reduce(np.logical_or, np.logical_or.reduce(edges))
+    table["touches_edge"] = objects.touch(frame or labels.shape)
     for suffix, image in channels.items():
-        table |= _intensities(objects, image, suffix)
+        table |= {f"{name}_intensity{suffix}": column for name, column in objects.intensities(image).items()}
     return table

@@ -72,18 +72,43 @@ def _root(parents: np.ndarray, basin: int) -> int:
 
 
 @kernel
-def _flood(depth: np.ndarray, order: np.ndarray, steps: np.ndarray, basins: np.ndarray) -> None:
-    """A watershed from the deepest pixel outwards, in which basins merge unless they meet at a neck."""
+def _sort_by(keys: np.ndarray, places: np.ndarray, falling: bool, out: np.ndarray) -> np.ndarray:
+    """A stable counting sort of `places` by their keys. Gives where the run of each key ends."""
+    most = 0
+    for place in places:
+        most = max(most, int(keys[place]))
+    ends = np.zeros(most + 2, np.int64)
+    for place in places:
+        ends[1 + (most - keys[place] if falling else keys[place])] += 1
+    ends = np.cumsum(ends)
+    for place in places:
+        key = most - keys[place] if falling else keys[place]
+        out[ends[key]] = place
+        ends[key] += 1
+    return ends[:-1]
+
+
+@kernel
+def _flood(depth: np.ndarray, order: np.ndarray, steps: np.ndarray, basins: np.ndarray, first: int) -> int:
+    """A watershed from the deepest pixel outwards, in which basins merge unless they meet at a neck.
+
+    It labels one piece, from `first` on, and gives the number of labels that it used.
+    """
     parents, peaks, count = np.zeros(order.size + 1, np.int32), np.zeros(order.size + 1, np.float32), 0
     for place in order:
-        own, deepest = 0, -1
+        own, deepest, mixed = 0, np.int64(-1), False
         for step in steps:
-            if basins[place + step] and depth[place + step] > deepest:
-                own, deepest = basins[place + step], int(depth[place + step])
+            beside = basins[place + step]
+            if beside and own and beside != own:
+                mixed = True
+            if beside and depth[place + step] > deepest:
+                own, deepest = beside, np.int64(depth[place + step])
         if own == 0:
             own = count = count + 1
             parents[own], peaks[own] = own, depth[place]
         own = basins[place] = _root(parents, own)
+        if not mixed:
+            continue
         for step in steps:
             other = _root(parents, basins[place + step])
             if other and other != own:
@@ -91,17 +116,29 @@ def _flood(depth: np.ndarray, order: np.ndarray, steps: np.ndarray, basins: np.n
                 if peaks[lesser] - depth[place] < max(_NECK * peaks[lesser], _LEAST_NECK * _STEPS):
                     own = parents[lesser] = greater
     for place in order:
-        basins[place] = _root(parents, basins[place])
+        basins[place] = first + _root(parents, basins[place])
+    return count
+
+
+@kernel
+def _flood_pieces(
+    depth: np.ndarray, pieces: np.ndarray, places: np.ndarray, steps: np.ndarray, basins: np.ndarray
+) -> None:
+    """Piece by piece, so that what a flood touches stays in cache."""
+    grouped, start, labels = np.empty_like(places), 0, 0
+    for end in _sort_by(pieces, places, False, grouped):
+        _sort_by(depth, grouped[start:end], True, places[start:end])
+        labels += _flood(depth, places[start:end], steps, basins, labels)
+        start = end
 
 
 def basins(solid: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
     """Labels that part `solid` at its necks. They are in no order, and have gaps."""
     depth = np.pad(_depth(np.ascontiguousarray(solid), np.divide(spacing, min(spacing))), 1)
-    places = np.flatnonzero(np.pad(solid, 1))
-    order = places[np.argsort(~depth.ravel()[places], kind="stable")]
+    padded, labels = np.pad(solid, 1), np.zeros(depth.shape, np.int32)
     around = np.array([step for step in itertools.product((-1, 0, 1), repeat=depth.ndim) if any(step)])
-    labels = np.zeros(depth.shape, np.int32)
-    _flood(depth.ravel(), order, around @ np.array(depth.strides) // depth.itemsize, labels.reshape(-1))
+    steps = around @ np.array(depth.strides) // depth.itemsize
+    _flood_pieces(depth.ravel(), connected(padded).ravel(), np.flatnonzero(padded), steps, labels.reshape(-1))
     return labels[(slice(1, -1),) * depth.ndim]
 
 

@@ -11,7 +11,7 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from firstspike.files.overlays import viewable
+from firstspike.files.display import viewable
 
 SCORE_NAMES = {"entropy": "Entropy", "f_measure": "F-measure", "iou": "IoU", "psnr": "PSNR", "drd": "DRD"}
 _ERROR_COLOURS = bytes((255, 255, 255, 0, 114, 178, 213, 94, 0, 0, 0, 0))  # right, extra, missed, right
