@@ -31,7 +31,12 @@ Sources = Annotated[
     list[Path], Argument(metavar="INPUT...", help="Files, or folders to search.", readable=False)
 ]
 ModelName = Annotated[
-    str, Option("--model", help="adaptive, document, paper, or the path of a weights file.")
+    str,
+    Option(
+        "--model",
+        help="adaptive, document, paper, or the path of a weights file.",
+        autocompletion=lambda: ["adaptive", "document", "paper"],
+    ),
 ]
 Foreground = Annotated[Side, Option(help="Which side is ink or object.")]
 Sensitivity = Annotated[float, Option(help="From -1 to 1. Higher keeps fainter foreground.")]
