@@ -12,7 +12,8 @@ from firstspike import blocks, tiling
 from firstspike.batch.blockwise import paint_volumes
 from firstspike.batch.planes import Settings
 from firstspike.batch.running import Pace
-from firstspike.files.picture import Index, Picture, Window
+from firstspike.blocks import Plane
+from firstspike.files.picture import Index, Picture
 from firstspike.files.tiled import Tiles, encode_tiles
 from firstspike.files.zarr_writing import create_array, open_array
 from firstspike.models.decision import Decision, Painted
@@ -43,18 +44,13 @@ class _Marks:
 
 
 @dataclass(frozen=True)
-class _Intensities:
-    window: Window
-    first: Index
-    channel: int | None
-    origin: tuple[int, int]
+class _Slices:
+    planes: list[Plane]
 
     def __getitem__(self, region: Region) -> np.ndarray:
-        moved = tiling.moved(region[-2:], self.origin)
         if len(region) == 2:
-            return self.window(self.first, self.channel, moved)
-        slices = range(region[0].start, region[0].stop)
-        return np.stack([self.window((*self.first[:-1], z), self.channel, moved) for z in slices])
+            return self.planes[0][region]
+        return np.stack([plane[region[1:]] for plane in self.planes[region[0]]])
 
 
 def _label_tiles(plane: int, region: Region, near: Sequence[tuple[Path, np.ndarray]]) -> Tiles:
@@ -100,11 +96,10 @@ class LargeCensus:
         min_area: int | None,
         labelled: bool,
     ) -> Table:
-        window, shape = self.picture.window, self._shape
-        assert window is not None
+        shape, origin = self._shape, self.settings.origin
         measured = {
-            name: _Intensities(window, self.indices[0], at, self.settings.origin)
-            for name, at in channels.items()
+            name: _Slices([self.picture.plane(index, channel, origin) for index in self.indices])
+            for name, channel in channels.items()
         }
         runs = self.scratch if labelled else None
         counter = Counter(

@@ -64,7 +64,10 @@ def count(
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Count and measure objects: a table with a row per object, and a summary with a row per image."""
+    """Count and measure objects.
+
+    It writes a table with a row per object, and a summary with a row per image.
+    """
     from firstspike.batch.census import Rules
     from firstspike.batch.counting import Counting, Extra
     from firstspike.batch.ledger import Ledger

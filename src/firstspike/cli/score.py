@@ -41,7 +41,7 @@ def score(
     truth_foreground: options.MaskColour = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of a table.")] = False,
 ) -> None:
-    """Score masks against truths: entropy, F-measure, IoU, PSNR and DRD."""
+    """Score masks against truths. It gives entropy, F-measure, IoU, PSNR and DRD."""
     import numpy as np
 
     from firstspike.batch.masks import find_pairs, rarer_is_white, read_masks

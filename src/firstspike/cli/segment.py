@@ -54,8 +54,9 @@ def segment(
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
 ) -> None:
-    """Make black and white masks of images, scanned PDFs, Zarr stores and whole folders.
+    """Make black and white masks.
 
+    It takes images, scanned PDFs, Zarr stores and whole folders.
     Run it again to do only what is missing or out of date.
     """
     from firstspike.batch.ledger import Ledger

@@ -141,7 +141,7 @@ def compare(
     page: Plane = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Show our models beside Otsu, Sauvola and PCNN, with linked zoom and timings."""
+    """Show our models beside Otsu, Sauvola and PCNN. The page has linked zoom and timings."""
     from firstspike import studies
 
     options.need_suffix(output, "-o", ".html", ".htm")
@@ -166,7 +166,7 @@ def sweep(
     page: Plane = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Vary parameters one at a time, with masks, entropy curves and a slider for the deadline."""
+    """Vary parameters one at a time. The page has masks, entropy curves and a slider for the deadline."""
     from firstspike import studies
     from firstspike.studies.sweeping import check_parameters
 
@@ -191,7 +191,7 @@ def explain(
     page: Plane = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Draw why one pixel came out as it did: its field, weights, spikes and potential."""
+    """Draw why one pixel came out as it did. It shows the field, weights, spikes and potential."""
     from firstspike import studies
 
     options.need_suffix(output, "-o", ".png", ".svg", ".pdf")
@@ -227,7 +227,7 @@ def demo(
     ),
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Make a noisy drawing, segment it, and save a picture of before and after."""
+    """Save a picture of a noisy drawing and its mask."""
     from firstspike.studies.demo import demo_picture
 
     options.need_suffix(output, "-o", ".png")

@@ -20,7 +20,7 @@ from firstspike.objects.properties import Table, properties
 from firstspike.objects.splitting import basins, connected, first_places, real_objects, without_spots
 from firstspike.tiling import Region
 
-OBJECT, SURE = 1, 2  # the marks of a pixel
+_SURE = 2  # a pixel is marked 0 for background, 1 for an object, and this if the network is sure of that
 # Splitting takes about 25 bytes a pixel and 60 a voxel.
 _SIDES = {2: (2048, 2048), 3: (64, 256, 256)}
 _FIRST_MARGINS = {2: 96, 3: 24}
@@ -128,7 +128,7 @@ class Counter:
                 self.shape,
             ),
             self._places(firsts[found], inner),
-            np.bincount(labels[marks[box] == SURE], minlength=firsts.size)[found],
+            np.bincount(labels[marks[box] == _SURE], minlength=firsts.size)[found],
             self._places(starts[pieces[box].flat[firsts[found]]], window),
             self._places(islands, window),
             inner,
