@@ -86,6 +86,16 @@ def test_weights_come_back_from_their_file_as_the_same_network():
     assert np.abs((closed_form.detach().numpy() * 32 + 128).clip(0, 255) - ticks).mean() < 1.5
 
 
+def test_narrowing_drops_the_neurons_that_say_nothing():
+    torch.manual_seed(0)
+    wide, batch = network.ClosedForm("1x6 2x6 +1x6 1x2", 3), torch.randn(2, 3, 8, 8)
+    with torch.no_grad():
+        for steady, layer in enumerate(wide.convolutions[:-1]):
+            layer.bias[:], layer.weight[steady] = 3, 0
+    slim = network.narrowed(wide, "1x5 2x5 +1x5 1x2", batch)
+    assert torch.allclose(slim(batch), wide(batch), atol=1e-5)
+
+
 def pale_and_black(seed):
     """A page whose owner wants only the black ink, which the default would never guess."""
     ink, pale = print_on((192, 256), seed=seed), (np.arange(192)[:, None] // 44 + seed) % 2 == 0

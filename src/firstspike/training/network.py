@@ -153,3 +153,24 @@ def from_spiking(layers: Sequence[Layer]) -> ClosedForm:
         convolution.weight.copy_(weights * tick[:, None, None, None])
         convolution.bias.copy_(torch.tensor(layer.bias) * scale * tick)
     return network
+
+
+@torch.no_grad()
+def narrowed(network: ClosedForm, plan: str, batch: Tensor) -> ClosedForm:
+    """`network` cut to the widths of `plan`. The neurons that vary least on `batch` become biases."""
+    slim, waiting = ClosedForm(plan, batch.shape[1]), []
+    kept, means = torch.ones(batch.shape[1], dtype=torch.bool), batch.mean((0, 2, 3))
+    for old, new, joins, fired in zip(
+        network.convolutions, slim.convolutions, slim.joins, network.activations(batch), strict=True
+    ):
+        if old.kernel_size[0] == 2:
+            waiting.append((kept, means))
+        if joins:
+            kept, means = (torch.cat(both) for both in zip(waiting.pop(), (kept, means), strict=True))
+        busiest = fired.std((0, 2, 3)).argsort(descending=True).argsort() < new.out_channels
+        assert old.bias is not None
+        assert new.bias is not None
+        new.weight.copy_(old.weight[busiest][:, kept])
+        new.bias.copy_((old.bias + old.weight.sum((2, 3)) @ (means * ~kept))[busiest])
+        kept, means = busiest, fired.mean((0, 2, 3))
+    return slim

@@ -31,12 +31,12 @@ GENERAL = Recipe(
         "giant": 0.08,
     },
 )
+# The finest grid costs the most time, and the referee does much of its job, so its layers are narrow.
 DOCUMENT = Recipe(
-    "1x64 3x96 2x128 3x128 2x160 3x160 2x192 3x192 +1x160 3x128 +1x128 3x96 +3x64 1x96 1x32",
-    56_000,
-    {"pages": 0.42, "hard-pages": 0.26, "synthetic": 0.32},
+    "1x48 3x48 2x96 3x96 2x128 3x128 2x128 3x128 +1x128 3x96 +1x96 3x48 +3x32 1x96 1x32",
+    26_000,
+    {"pages": 0.47, "hard-pages": 0.21, "synthetic": 0.32},
     {"page": 0.68, "chart": 0.08, "plan": 0.09, "photograph": 0.03, "field": 0.04, "giant": 0.08},
-    rate=0.004,
 )
 # Pictures that look much like others with the opposite truth come last, once the rest is learnt.
 _FINISH = replace(
@@ -58,7 +58,8 @@ _FINISH = replace(
 )
 _DOCUMENT_FINISH = replace(
     DOCUMENT,
-    steps=6000,
+    steps=16_000,
+    groups={"pages": 0.38, "hard-pages": 0.3, "synthetic": 0.32},
     scenes={
         "page": 0.5,
         "snapshot": 0.13,
@@ -69,7 +70,7 @@ _DOCUMENT_FINISH = replace(
         "field": 0.02,
         "giant": 0.05,
     },
-    rate=0.001,
+    rate=0.003,
 )
 STAGES = {"general": (GENERAL, _FINISH), "document": (DOCUMENT, _DOCUMENT_FINISH)}
 # Resampling blurs where a mask's author put the edge, and that is what a referee learns.

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 import typer
 
-from firstspike.models.weights import Weights
+from firstspike.models.weights import Weights, load
 from firstspike.neurons.wiring import Layer
 from firstspike.training.collections import pairs
 from firstspike.training.descent import Descent, loss_of
 from firstspike.training.mixture import Mixture, font_families
-from firstspike.training.network import new_surround, stimulus, to_spiking
+from firstspike.training.network import from_spiking, narrowed, new_surround, stimulus, to_spiking
 from firstspike.training.polarity import examples, fit_votes
 from firstspike.training.recipes import REFEREES, STAGES, Recipe
 from firstspike.training.refereeing import RefereeDescent
@@ -61,19 +61,23 @@ def main(
     seed: int = 0,
     version: int = 1,
     leave_out: Annotated[list[str] | None, typer.Option(help="A set not to train on.")] = None,
+    start: Annotated[
+        str | None, typer.Option(help="Weights that stand in for the first stage, cut to fit.")
+    ] = None,
 ) -> None:
     """Train on one core. A checkpoint is kept beside the output, and the same command resumes from it."""
-    stages = STAGES[name]
+    stages = STAGES[name][bool(start) :]
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     torch.manual_seed(seed)
     labelled = [pair for pair in pairs(data / "data", test=False) if pair.collection not in (leave_out or [])]
     families = font_families(fonts)
     print(f"{len(labelled)} labelled images, {len(families)} font families", flush=True)
-    mixture, descent, done = (
-        Mixture(labelled, families, seed, stages[0]),
-        Descent(new_surround(stages[0].plan)),
-        0,
+    mixture, plan, done = Mixture(labelled, families, seed, stages[0]), stages[0].plan, 0
+    descent = Descent(
+        narrowed(from_spiking(load(start).layers), plan, stimulus(mixture.batch()))
+        if start
+        else new_surround(plan)
     )
     checkpoint = output.with_suffix(".checkpoint")
     if checkpoint.exists():
