@@ -219,3 +219,30 @@ def test_an_inverting_lookup_table_changes_no_measurement(command):
 def test_a_small_clear_object_among_large_ones_is_counted():
     objects = discs((200, 200), [(50, 50), (140, 130)], 35) | discs((200, 200), [(40, 160)], 4)
     assert fs.measure(fs.analyze(grainy(20 + 150.0 * objects)))["area"].size == 3
+
+
+def test_overlays_beside_their_images_are_not_counted(command):
+    Path("in").mkdir()
+    tifffile.imwrite("in/a.tif", field())
+    command("count", "in", "-o", "first.csv", "--overlay", "in", "--labels", "in")
+    assert "Left out 2 files" in command("count", "in", "-o", "second.csv")[1]
+    assert rows("second.csv") == rows("first.csv")
+
+
+def test_channels_saved_without_their_axes_are_not_misread(command):
+    tifffile.imwrite("one.tif", field())
+    tifffile.imwrite("four.tif", np.stack([field() * 0] * 3 + [field()]), photometric="rgb", planarconfig=2)
+    tifffile.imwrite("two.tif", np.dstack([field()] * 2))
+    assert "such as ZYX" in command("count", "four.tif", "-o", "a.csv")[2]
+    assert "2 pixels wide" in command("count", "two.tif", "-o", "a.csv", "--channel", "1")[2]
+    for name in "one", "four":
+        command("count", f"{name}.tif", "-o", f"{name}.csv", "--channel", "4")
+    assert [row["area"] for row in rows("four.csv")] == [row["area"] for row in rows("one.csv")] != []
+
+
+@pytest.mark.parametrize("words", [["-o", "~/a.csv"], ["--output=~/a.csv"]])
+def test_a_tilde_that_the_shell_left_is_home(command, here, monkeypatch, words):
+    monkeypatch.setattr(Path, "home", lambda: here / "home")
+    tifffile.imwrite("a.tif", field())
+    command("count", "a.tif", *words)
+    assert (Path("home/a.csv").exists(), Path("~").exists()) == (True, False)

@@ -268,3 +268,17 @@ def test_a_change_behind_a_link_is_noticed(command, here):
     command("segment", "a.zarr", "-o", "m.zarr")
     zarr.open_array("a.zarr")[:50] = 200
     assert "up to date" not in command("segment", "a.zarr", "-o", "m.zarr")[1]
+
+
+def test_a_level_of_a_pyramid_keeps_its_channels_and_scale(command):
+    datasets = save_ome("a.zarr", series())
+    assert command("segment", "a.zarr/s1", "-o", "m.zarr", "--channel", "DAPI")[0] == 0
+    mask = zarr.open_group("m.zarr")
+    first, _ = mask.attrs["ome"]["multiscales"][0]["datasets"]
+    assert first["coordinateTransformations"] == datasets[1]["coordinateTransformations"]
+    assert np.array_equal(mask["0"][0, 0] > 0, fs.analyze(series()[0, 1, :, ::2, ::2]).mask)
+
+
+def test_a_channel_cannot_be_picked_among_axes_without_names(command):
+    save("a.zarr", series()[0, :, 0])
+    assert "no names" in command("count", "a.zarr", "-o", "a.csv", "--channel", "2")[2]

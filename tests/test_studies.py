@@ -225,7 +225,7 @@ def test_soft_numbered_and_transparent_masks_are_read_rightly(here):
     save("d.png", np.dstack([np.ones_like(objects), objects]) * np.uint8(255))
     save("e.jpg", np.dstack([objects, objects & False, objects & False]) * np.uint8(255), quality=90)
     for path in here.iterdir():
-        ((_, white),) = read_masks(path)
+        ((_, white, _),) = read_masks(path)
         assert f_measure(white, objects) > 98, path
 
 
@@ -233,3 +233,13 @@ def test_truths_may_lie_beside_or_among_the_other_files(command):
     for name in "one/a.png", "one/a_gt.png", "two/a.png", "two/gt/a.png":
         save(name, INK)
     assert (command("score", "one", "one")[0], command("score", "two", "two/gt")[0]) == (0, 0)
+
+
+@pytest.mark.parametrize("how", ["grey", "transparent"])
+def test_only_the_labelled_part_of_a_truth_is_scored(command, how):
+    white, known = ~INK * np.uint8(255), np.indices(INK.shape)[1] < INK.shape[1] // 3
+    save("a.png", white)
+    partial = np.where(known, white, 128) if how == "grey" else np.dstack([white, known * 255])
+    save("b.png", partial.astype(np.uint8))
+    assert json.loads(command("score", "a.png", "b.png", "--json")[1])["mean"]["f_measure"] == 100
+    assert "whole truth" in command("compare", "a.png", "--truth", "b.png", "-o", "x.html")[2]

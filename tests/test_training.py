@@ -197,3 +197,24 @@ def test_mid_grey_is_unlabelled_however_it_is_saved(here, suffix, gain):
     first = read_labelled(Path("images"), Path("masks"), None)[0][0]
     assert first.known.mean() == pytest.approx(170 / 256, abs=0.02)
     assert f_measure(first.truth, pale_and_black(0)[1] & first.known) > 95
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_painted_labels_are_a_palettes_indices(here, suffix):
+    collection()
+    truth = pale_and_black(0)[1] & (np.arange(256) < 99)
+    for seed in range(3):
+        Path(f"masks/{seed}_gt.png").unlink()
+        labels = np.where(np.arange(256) < 99, 1 + pale_and_black(seed)[1], 0)
+        painted = Image.fromarray(labels.astype(np.uint8))
+        painted.putpalette([0, 0, 0, 0, 255, 0, 255, 0, 0])  # the objects' red is the darker colour
+        painted.save(f"masks/{seed}{suffix}")
+    assert np.array_equal(read_labelled(Path("images"), Path("masks"), True, unlabelled=0)[0][0].truth, truth)
+
+
+def test_an_object_whose_number_is_mid_grey_is_still_an_object(here):
+    collection()
+    numbers = np.kron(np.arange(1, 193).reshape(12, 16), np.pad(np.ones((5, 5)), (0, 11)))
+    Image.fromarray(numbers.astype(np.uint8)).save("masks/0_gt.png")
+    first = read_labelled(Path("images"), Path("masks"), True)[0][0]
+    assert (np.array_equal(first.truth, numbers > 0), first.known.all()) == (True, True)

@@ -64,7 +64,7 @@ def resolve(model: ModelLike) -> Model:
     if isinstance(model, str | os.PathLike) and Path(model).is_file():
         return Adaptive(Path(model))
     known = ", ".join(map(repr, names))
-    raise InputError(f"unknown model {model!r}: use {known}, a model object or the path of a weights file")
+    raise InputError(f"unknown model {model!r}: use {known} or the path of a weights file")
 
 
 def portable(model: ModelLike) -> Model:

@@ -1,7 +1,7 @@
 """Joining an existing Dask cluster."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import metadata
 from importlib.util import find_spec
@@ -14,7 +14,7 @@ _LEAST_THREADS = 4  # a cluster that grows on demand must see some demand
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Crew]:
+def connected(address: str, tell: Callable[[str], None]) -> Iterator[Crew]:
     if find_spec("distributed") is None:
         raise missing_extra("dask", "--scheduler")
     from distributed import Client
@@ -32,4 +32,6 @@ def connected(address: str) -> Iterator[Crew]:
                 raise InputError(
                     f"the worker {worker} has {found}. Install firstspike {ours} on every worker"
                 )
-        yield Crew(max(sum(client.nthreads().values()), _LEAST_THREADS), client.get_executor(pure=False))
+        if not (threads := sum(client.nthreads().values())):
+            tell(f"Waiting for workers to join {address}.")
+        yield Crew(max(threads, _LEAST_THREADS), client.get_executor(pure=False))

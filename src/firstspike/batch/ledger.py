@@ -242,9 +242,17 @@ class Ledger:
             part.unlink(missing_ok=True)
 
 
-def written_in(folder: Path) -> set[Path]:
-    """The files below `folder` that its ledger knows as outputs."""
+def written_in(folder: Path, beside_sources: bool) -> set[Path]:
+    """The files below `folder` that its ledger knows as outputs, or only those made from files in it."""
     if not (folder / NAME).is_file():
         return set()
     with closing(Ledger(folder, overwrite=False)) as ledger:
-        return {folder / os.fsdecode(name) for (name,) in ledger._run("SELECT name FROM outputs")}
+        return {
+            folder / os.fsdecode(name)
+            for name, entry in ledger._run("SELECT name, entry FROM outputs")
+            if not beside_sources
+            or any(
+                Path(place).parent == Path(os.fsdecode(name)).parent
+                for place, *_ in json.loads(entry)["sources"]
+            )
+        }

@@ -2,26 +2,34 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageSequence, UnidentifiedImageError
 
 from firstspike.batch.plan import Inputs, Source, find_inputs
 from firstspike.batch.running import failure
 from firstspike.errors import InputError
-from firstspike.files.kinds import signature
+from firstspike.files.kinds import is_folder, signature
 from firstspike.files.reading import read_planes
+from firstspike.pixels import full_scale
 
 _MOST_FOREGROUND = 0.4  # above this, the rarer value is a guess
 _NEAR = 0.125  # of white: how far JPEG and anti-aliasing move most of a mask's pixels
 _MOSTLY = 0.8
+_MID_GREY = 0.08  # of white, each way from half; pure red and pure green lie outside it
 _ALONE = "nothing in the other folder has its name"
 _TRUTH_ENDING = re.compile(r"[_\-. ]?(est)?gt$|[_\-. ](mask|truth|labels?)$")
 
 
-def is_black_or_white(values: np.ndarray, white: float) -> bool:
+class NoMaskError(InputError):
+    """Its values fall into no two classes."""
+
+
+def _is_black_or_white(values: np.ndarray, white: float) -> bool:
     return bool(np.mean((values < _NEAR * white) | (values > (1 - _NEAR) * white)) > _MOSTLY)
 
 
@@ -40,9 +48,9 @@ def white_in(plane: np.ndarray) -> np.ndarray:
         return np.asarray(plane > (low if high > low else 0))
     if low == 0 and _is_numbered(plane):
         return np.asarray(plane > 0)
-    if is_black_or_white(plane, high) and np.mean(plane[plane < high / 2] < _NEAR * high) > 0.5:
+    if _is_black_or_white(plane, high) and np.mean(plane[plane < high / 2] < _NEAR * high) > 0.5:
         return np.asarray(plane > high / 2)
-    raise InputError("it is no mask: it is neither black and white nor numbered objects")
+    raise NoMaskError("it is no mask: it is neither black and white nor numbered objects")
 
 
 def opaque_in(path: Path, shape: tuple[int, ...]) -> np.ndarray:
@@ -53,11 +61,53 @@ def opaque_in(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     return np.ones(shape, bool)
 
 
-def read_masks(path: Path) -> Iterator[tuple[str, np.ndarray]]:
-    """Each plane's name, and where it is white. White objects on nothing would vanish on white paper."""
+def _broad(plane: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Areas between two greys. The soft edge of a stroke passes through every grey, but in a thin line."""
+    area = (plane > np.float32(low)) & (plane < np.float32(high))
+    return np.asarray(cv2.morphologyEx(area.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0)
+
+
+def labels_in(path: Path, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where a mask is white, and where it says anything: it is neither transparent nor mid-grey."""
+    known, top = opaque_in(path, plane.shape), full_scale(plane)[1]
+    grey = _broad(plane, (0.5 - _MID_GREY) * top, (0.5 + _MID_GREY) * top)
+    # Numbered objects reach mid-grey too, but only by way of all the darker greys.
+    if grey.any() and not _broad(plane, _NEAR * top, (0.5 - 2 * _MID_GREY) * top).any():
+        known &= ~grey
+    return white_in(plane) if known.all() else plane > top / 2, known
+
+
+def palette_indices(path: Path) -> list[np.ndarray]:
+    """The numbers that a palette shows as colours, page by page. Other files have none."""
+    with suppress(UnidentifiedImageError, IsADirectoryError), Image.open(path) as image:
+        if image.mode == "P" and np.ptp(np.asarray(image.convert("RGB")), axis=2).any():
+            return [np.asarray(frame) for frame in ImageSequence.Iterator(image)]
+    return []
+
+
+def read_masks(path: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each plane's name, where it is white, and where it is labelled.
+
+    One colour alone on grey or on nothing is a whole mask, of objects on their background.
+    """
     for name, read in read_planes(path):
-        white = white_in(read())
-        yield name, opaque_in(path, white.shape) if white.all() else white
+        plane = read()
+        white, known = labels_in(path, plane)
+        if not known.all() and np.count_nonzero(white & known) in (0, np.count_nonzero(known)):
+            white, known = white_in(plane), np.ones_like(known)
+        # White objects on nothing would vanish on white paper.
+        yield name, opaque_in(path, white.shape) if white.all() else white, known
+
+
+def _sizes(shapes: Iterable[tuple[int, ...]]) -> str:
+    return " and ".join(f"{columns} x {rows}" for rows, columns in dict.fromkeys(shapes))
+
+
+def check_sizes(own: list[tuple[int, ...]], other: list[tuple[int, ...]], other_name: object) -> None:
+    if len(own) != len(other) or not own:
+        raise InputError(f"its size is {len(own)} planes, and that of {other_name} is {len(other)}")
+    if own != other:
+        raise InputError(f"its size, {_sizes(own)}, is not that of {other_name}, {_sizes(other)}")
 
 
 def rarer_is_white(white: int, pixels: int, place: Path, option: str) -> bool:
@@ -106,8 +156,8 @@ def pair_up(ours: Inputs, theirs: Inputs) -> tuple[list[tuple[Source, Source]], 
 
 def find_pairs(ours: Path, truths: Path) -> tuple[list[tuple[Source, Source]], dict[Path, str]]:
     """From two files, or two folders."""
-    if ours.is_dir() != truths.is_dir():
+    if is_folder(ours) != is_folder(truths):
         raise InputError("give two files or two folders")
-    if truths.is_dir():
+    if is_folder(truths):
         return pair_up(find_inputs([ours], []), find_inputs([truths]))
     return [(Source(ours, Path(ours.name)), Source(truths, Path(truths.name)))], {}

@@ -56,8 +56,8 @@ def _walk(folder: Path, inputs: Inputs, outputs: set[Path] | None) -> Iterator[P
     for place, folders, names in os.walk(folder, onerror=note, followlinks=True):
         parent = Path(place)
         seen.add(parent.resolve())
-        if outputs is not None and (parent != folder or parent.resolve() in outputs):
-            ours |= written_in(parent)
+        if outputs is not None:  # a folder of results may be named as an input
+            ours |= written_in(parent, beside_sources=parent == folder and parent.resolve() not in outputs)
         stores = {name for name in folders if not kinds.is_folder(parent / name)}
         folders[:] = sorted(
             name for name in set(folders) - stores if name[0] != "." and (parent / name).resolve() not in seen
@@ -75,7 +75,7 @@ def _own_name(path: Path) -> Path:
 
 
 def find_inputs(named: Sequence[Path], outputs: Sequence[Path] | None = None) -> Inputs:
-    """Each image once. With `outputs`, earlier results in those folders and in subfolders are left out."""
+    """Each image once. With `outputs`, results there, in subfolders or beside sources are left out."""
     inputs, seen = Inputs(), set()
     output_folders = None if outputs is None else {path.resolve() for path in outputs}
     # Several folders keep their own names, or plate1/A1.tif would collide with plate2/A1.tif.

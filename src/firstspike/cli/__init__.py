@@ -3,7 +3,9 @@
 import atexit
 import gc
 import os
+import re
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -43,6 +45,11 @@ def _options(
     """Turn grey images into black and white masks with a spiking network, and count the objects in them."""
 
 
+def _with_home(word: str) -> str:
+    """Shells leave ~ alone in quotes and after =, and a folder of that name is a trap for `rm`."""
+    return re.sub(r"^(--[\w-]+=|-o)?~(?=[/\\]|$)", lambda found: (found[1] or "") + str(Path.home()), word)
+
+
 def main() -> None:
     # The command runs its own threads. Idle pools in the libraries would only slow its start.
     for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
@@ -52,6 +59,7 @@ def main() -> None:
     # Numba's many objects live to the end, and searching them for garbage only slows a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    sys.argv[1:] = map(_with_home, sys.argv[1:])
     try:
         app()
     except InputError as error:

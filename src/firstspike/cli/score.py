@@ -11,7 +11,6 @@ from typer import Argument, Option
 
 from firstspike.cli import options
 from firstspike.cli.terminal import complain, say
-from firstspike.errors import InputError
 
 
 def _print_table(rows: list[dict[str, Any]], means: dict[str, float]) -> None:
@@ -44,7 +43,7 @@ def score(
     """Score masks against truths. It gives entropy, F-measure, IoU, PSNR and DRD."""
     import numpy as np
 
-    from firstspike.batch.masks import find_pairs, rarer_is_white, read_masks
+    from firstspike.batch.masks import check_sizes, find_pairs, rarer_is_white, read_masks
     from firstspike.batch.running import failure
     from firstspike.scores import score as score_masks
 
@@ -53,14 +52,14 @@ def score(
     # Files are read twice, first for the colours, so that memory does not grow with their number.
     counts, sound = np.zeros((2, 2), np.int64), []
     for pair in pairs:
-        shapes, own = [], np.zeros_like(counts)
+        shapes, own = list[list[tuple[int, ...]]](), np.zeros_like(counts)
         try:
             for side, source in enumerate(pair):
-                planes = [(mask.shape, np.count_nonzero(mask)) for _, mask in read_masks(source.path)]
-                shapes.append([shape for shape, _ in planes])
-                own[side] = sum(white for _, white in planes), sum(map(math.prod, shapes[-1]))
-            if shapes[0] != shapes[1] or not shapes[0]:
-                raise InputError(f"its size, {shapes[1]}, is not that of {pair[0].path}, {shapes[0]}")
+                shapes.append([])
+                for _, mask, known in read_masks(source.path):
+                    shapes[-1].append(mask.shape)
+                    own[side] += np.count_nonzero(mask & known), np.count_nonzero(known)
+            check_sizes(shapes[1], shapes[0], pair[0].path)
         except Exception as error:
             problems[source.path] = failure(source.path, error).error
         else:
@@ -68,18 +67,22 @@ def score(
             sound.append(pair)
 
     if sound:
-        given = {"predicted": (predicted, predicted_foreground), "truth": (truth, truth_foreground)}
+        named = {"predicted": (predicted, predicted_foreground), "truth": (truth, truth_foreground)}
         white = {
             side: colour == options.Colour.white
             if colour
             else rarer_is_white(count[0], count[1], place, f"--{side}-foreground")
-            for (side, (place, colour)), count in zip(given.items(), counts.tolist(), strict=True)
+            for (side, (place, colour)), count in zip(named.items(), counts.tolist(), strict=True)
         }
         rows: list[dict[str, Any]] = [
             {"file": f"{one.below}, {page}" if page else str(one.below)}
-            | score_masks(found == white["predicted"], real == white["truth"])
+            | score_masks(
+                (found == white["predicted"]) & given & known, (real == white["truth"]) & given & known
+            )
             for one, other in sound
-            for (page, found), (_, real) in zip(read_masks(one.path), read_masks(other.path), strict=True)
+            for (page, found, given), (_, real, known) in zip(
+                read_masks(one.path), read_masks(other.path), strict=True
+            )
         ]
         means = {key: _mean([row[key] for row in rows]) for key in rows[0] if key != "file"}
         colours = {side: "white" if is_white else "black" for side, is_white in white.items()}

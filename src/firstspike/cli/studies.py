@@ -57,7 +57,11 @@ def _read_truth(path: Path | None, colour: options.Colour | None, page: int | No
     if path is None:
         return None
     with _reading(path):
-        masks = [mask for _, mask in read_masks(path)]
+        masks = []
+        for _, mask, known in read_masks(path):
+            if not known.all():
+                raise InputError("part of it is transparent or mid-grey, and a study needs a whole truth")
+            masks.append(mask)
         if len(masks) != 1 and not 0 < (page or 0) <= len(masks):
             raise InputError(f"it has {len(masks)} pages. Pick one with --page")
         mask = masks[min(page or 1, len(masks)) - 1]

@@ -72,7 +72,7 @@ def run_batch(
     )
     try:
         with (
-            connected(scheduler)
+            connected(scheduler, complain)
             if scheduler is not None
             else nullcontext(Crew(thread_count(workers))) as crew,
             _progress(len(paths)) as advance,

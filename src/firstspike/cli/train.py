@@ -1,6 +1,7 @@
 """`firstspike train`."""
 
 import math
+import shlex
 from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
@@ -68,7 +69,7 @@ def train(
                         file.write(check.weights.to_bytes())
                     best = check
                 say(
-                    f"{check.share * minutes:.1f} of {minutes:g} min: F-measure {check.score:.1f}"
+                    f"{check.share * minutes:.2g} of {minutes:g} min: F-measure {check.score:.1f}"
                     + ", saved" * check.kept
                 )
         except KeyboardInterrupt:
@@ -77,7 +78,7 @@ def train(
         say(f"On the held-back images, {output} scores {best.score:.1f}, and the default {default:.1f}.")
         beaten = round(best.score, 1) > round(default, 1)
         say(
-            f"Use it with --model {output}"
+            f"Use it with --model {shlex.quote(str(output))}"
             if beaten
             else "It did not beat the default. More labelled images may help."
         )

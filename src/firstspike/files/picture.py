@@ -56,6 +56,7 @@ class Picture:
     dpi: tuple[float, float] | None = None  # across, down
     scale: Scale = Scale()
     name: str = ""
+    nameless_axes: bool = False  # so any of them may hold channels
     inverted: bool = False  # shown as a negative; channel 0 then gives the values as measured
     window: Window | None = None  # reads a part of a plane, on any thread, where the format allows that
 
@@ -78,6 +79,8 @@ class Picture:
 
     def pick(self, wanted: str | None) -> int | None:
         """The channel that a user named, or numbered from 1."""
+        if self.nameless_axes and wanted is not None and not self.channels:
+            raise InputError("its axes have no names, so --channel cannot tell which one holds the channels")
         if not self.channels or (wanted is None and self.channels == COLOURS):
             return None
         for same in (str.__eq__, lambda a, b: a.casefold() == b.casefold()):
@@ -90,7 +93,9 @@ class Picture:
             return int(wanted) - 1
         listing = ", ".join(f"{number} ({name})" for number, name in enumerate(self.channels, 1))
         problem = "it has several channels" if wanted is None else f"it has no single channel {wanted!r}"
-        raise InputError(f"{problem}. Pick one with --channel: {listing}")
+        hint = ". If they are slices or frames, save it with its axes named, such as ZYX"
+        unnamed = wanted is None and len(self.channels) > len(COLOURS) and self.channels[0] == "channel 1"
+        raise InputError(f"{problem}. Pick one with --channel: {listing}{hint * unnamed}")
 
 
 Masked = tuple[Picture, Iterator[np.ndarray]]  # a picture and the masks of its planes, True for white

@@ -85,6 +85,8 @@ def _open(path: Path, most_pixels: int) -> Iterator[Document]:
         raise InputError("the file is empty")
     if suffix in kinds.RAW_SUFFIXES:
         raise InputError("it is a raw file. Export it as TIFF first")
+    if suffix == ".zip" and kind is None:
+        raise InputError("it is a zip archive. Unpack it first")
     if kind == "tiff":
         with ExitStack() as stack:
             file = stack.enter_context(tifffile.TiffFile(path))

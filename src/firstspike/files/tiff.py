@@ -102,12 +102,18 @@ def _check_whole(directory: tifffile.TiffPage) -> None:
         raise InputError("it is cut short: some of its pixels are missing")
 
 
+def _holds_channels(directory: tifffile.TiffPage) -> bool:
+    """Whether its samples are measurements. Unless told not to, tifffile calls any four planes RGBA."""
+    if directory.photometric in _GREYS:
+        return directory.samplesperpixel > 1 and not any(directory.extrasamples)
+    four_planes = directory.shaped[0] == 4 and directory.extrasamples == (EXTRASAMPLE.UNASSALPHA,)
+    return directory.is_shaped and four_planes
+
+
 def _picture(directory: tifffile.TiffPage, name: str, most_pixels: int) -> Picture:
     shape, dpi = (directory.imagelength, directory.imagewidth), dpi_of(directory)
     orientation = directory.tags.valueof("Orientation")
-    measured = (
-        directory.photometric in _GREYS and directory.samplesperpixel > 1 and not any(directory.extrasamples)
-    )
+    measured = _holds_channels(directory)
     colour = directory.photometric not in (*_GREYS, PHOTOMETRIC.CIELAB)
     numbered = tuple(f"channel {number + 1}" for number in range(directory.samplesperpixel))
 
@@ -136,6 +142,10 @@ def pages(file: tifffile.TiffFile, most_pixels: int) -> Iterator[Picture]:
     for number, index in enumerate(real or [0], 1):
         directory = file.pages[index].aspage()
         _check_whole(directory)
+        if file.is_shaped and len(real) > 1 and directory.imagewidth == 2:
+            raise InputError(
+                "its pages are 2 pixels wide. If those are channels, save it with axes YXC or CYX"
+            )
         yield _picture(directory, f"page {number}" if len(real) > 1 else "", most_pixels)
 
 

@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import zarr
 from zarr.storage import LocalStore
 
 from firstspike.errors import InputError
+from firstspike.files.kinds import is_store
 from firstspike.files.picture import (
     COLOURS,
     Document,
@@ -90,7 +91,9 @@ def _plain(array: "zarr.Array[Any]", most_pixels: int) -> tuple[Picture, Layout]
         )
     letters = _PLAIN_AXES[:leading] + "YX"
     picture = _picture(array, letters + "S" * colour, COLOURS if colour else (), most_pixels)
-    return picture, Layout(letters, [picture.shape], array.metadata.zarr_format)
+    return replace(picture, nameless_axes=leading > 0), Layout(
+        letters, [picture.shape], array.metadata.zarr_format
+    )
 
 
 def _described(node: Any) -> dict[str, Any]:
@@ -128,8 +131,9 @@ def _scale(multiscale: dict[str, Any], axes: list[dict[str, str]], letters: str)
     )
 
 
-def _ome(group: Any, most_pixels: int) -> tuple[Picture, Layout]:
+def _ome(group: Any, most_pixels: int, level: int = 0) -> tuple[Picture, Layout]:
     multiscale = _described(group)["multiscales"][0]
+    multiscale = multiscale | {"datasets": multiscale["datasets"][level:]}
     if "coordinateSystems" in multiscale:
         raise InputError("it is in a later OME-Zarr version than 0.5. Name its full-resolution array instead")
     levels = [group[dataset["path"]] for dataset in multiscale["datasets"]]
@@ -157,6 +161,17 @@ def _images(node: Any) -> Iterator[Any]:
             yield from _images(node[name])
 
 
+def _as_level(path: Path, most_pixels: int) -> tuple[Picture, Layout] | None:
+    """An array that is a level of a pyramid has that image's axes, channels and scale."""
+    for above in takewhile(is_store, path.parents):
+        group = zarr.open(LocalStore(above, read_only=True), mode="r")
+        for multiscale in _described(group).get("multiscales", [])[:1]:
+            levels = [above / dataset["path"] for dataset in multiscale["datasets"]]
+            if path in levels and "coordinateSystems" not in multiscale:
+                return _ome(group, most_pixels, levels.index(path))
+    return None
+
+
 def open_zarr(path: Path, most_pixels: int) -> Document:
     try:
         root = zarr.open(LocalStore(path, read_only=True), mode="r")
@@ -170,7 +185,10 @@ def open_zarr(path: Path, most_pixels: int) -> Document:
             if found
             else "it holds no image"
         )
-    picture, layout = (_plain if isinstance(found[0], zarr.Array) else _ome)(found[0], most_pixels)
+    if isinstance(found[0], zarr.Array):
+        picture, layout = _as_level(path.resolve(), most_pixels) or _plain(found[0], most_pixels)
+    else:
+        picture, layout = _ome(found[0], most_pixels)
     return Document(
         iter([picture]), 1, "ome" if layout.multiscale else "plain", by_blocks=True, layout=layout
     )

@@ -3,18 +3,23 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from firstspike.batch.masks import find_pairs, is_black_or_white, opaque_in, rarer_is_white, white_in
+from firstspike.batch.masks import (
+    NoMaskError,
+    check_sizes,
+    find_pairs,
+    labels_in,
+    opaque_in,
+    palette_indices,
+    rarer_is_white,
+)
 from firstspike.batch.running import failure
 from firstspike.errors import InputError
 from firstspike.files.reading import read_planes
-from firstspike.pixels import full_scale
 
 LEAST_IMAGES = 3  # two to learn from, and one to be judged by
 MOST_PIXELS = 1_000_000_000  # in all; they are held in memory, at about 10 bytes each
-_MID_GREY = 0.08  # of white, each way from half; pure red and pure green lie outside it
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,18 +38,16 @@ class Labelled:
         return bool(self.plane[self.truth].mean(dtype=float) > self.plane[ground].mean(dtype=float))
 
 
-def _labels(path: Path, mask: np.ndarray, unlabelled: float | None) -> tuple[np.ndarray, np.ndarray]:
-    """A mask's classes, of which the lowest is black, and where it says anything."""
-    known = opaque_in(path, mask.shape)
+def _labels(path: Path, unlabelled: float | None) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each plane's classes, of which the lowest is black, and where it says anything."""
+    planes = [read() for _, read in read_planes(path)]
     if unlabelled is not None:
-        return mask, known & (mask != unlabelled)
-    white = full_scale(mask)[1]
-    grey = (np.abs(mask / white - 0.5) < _MID_GREY).view(np.uint8)
-    # Only broad grey is meant. The soft edge of a stroke passes through grey too.
-    grey = cv2.dilate(cv2.erode(grey, np.ones((3, 3), np.uint8)), np.ones((3, 3), np.uint8)) > 0
-    if grey.any() and (grey.all() or is_black_or_white(mask[~grey], white)):
-        known &= ~grey
-    return white_in(mask) if known.all() else mask > white / 2, known
+        values = palette_indices(path) or planes
+        return [(one, opaque_in(path, one.shape) & (one != unlabelled)) for one in values]
+    try:
+        return [labels_in(path, plane) for plane in planes]
+    except NoMaskError as error:
+        raise InputError(f"{error}. If one of its values means no label, name it with --unlabelled") from None
 
 
 def _looks_inverted(labelled: list[Labelled]) -> bool:
@@ -61,12 +64,10 @@ def _looks_inverted(labelled: list[Labelled]) -> bool:
 def _read_pair(image: Path, mask: Path, channel: str | None, unlabelled: float | None) -> list[Labelled]:
     planes = [(name, read()) for name, read in read_planes(image, channel)]
     try:
-        masks = [_labels(mask, read(), unlabelled) for _, read in read_planes(mask)]
+        masks = _labels(mask, unlabelled)
     except Exception as error:
         raise InputError(f"its mask, {mask}: {failure(mask, error).error}") from error
-    sizes = [plane.shape for _, plane in planes], [white.shape for white, _ in masks]
-    if sizes[0] != sizes[1]:
-        raise InputError(f"its size, {sizes[0]}, is not that of its mask {mask}, {sizes[1]}")
+    check_sizes([plane.shape for _, plane in planes], [white.shape for white, _ in masks], f"its mask {mask}")
     return [
         Labelled(f"{image} {name}".strip(), plane, white, known & np.isfinite(plane))
         for (name, plane), (white, known) in zip(planes, masks, strict=True)
@@ -96,7 +97,10 @@ def read_labelled(
     whites = sum(int((one.truth & one.known).sum()) for one in found)
     pixels = sum(int(one.known.sum()) for one in found)
     if whites in (0, pixels):
-        raise InputError(f"the masks in {masks} are empty: they must mark both foreground and background")
+        raise InputError(
+            f"the masks in {masks} are empty: they must mark both foreground and background. "
+            "What is transparent or mid-grey is neither"
+        )
     if len(found) < LEAST_IMAGES:
         raise InputError(f"training needs at least {LEAST_IMAGES} labelled images, and found {len(found)}")
     is_white = rarer_is_white(whites, pixels, masks, "--mask-foreground") if white is None else white
