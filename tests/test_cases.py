@@ -264,3 +264,9 @@ def test_a_blank_page_in_a_scanner_border_is_blank():
 @pytest.mark.parametrize("side", ["auto", "dark"])
 def test_a_dark_coat_at_the_edge_of_a_photograph_stays(side):
     assert fs.segment(data.camera(), fs.Adaptive(foreground=side))[200:400, 20:100].mean() < 0.1
+
+
+def test_the_document_weights_keep_dim_print_that_is_out_of_focus():
+    ink = print_on((400, 700))
+    image = grainy(cv2.GaussianBlur(230 - 200 * ink, (0, 0), 2) * np.linspace(0.25, 0.6, 700), 4)
+    assert fs.analyze(image, "document").objects[ink > 0.5].mean() > 0.84

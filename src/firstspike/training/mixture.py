@@ -49,7 +49,7 @@ class Mixture:
         makers: dict[str, Callable[[np.random.Generator], Scene]] = {
             **{
                 make.__name__: partial(make, fonts=self.fonts)
-                for make in (pages.page, pages.snapshot, pages.chart, pages.plan, pages.leaf)
+                for make in (pages.page, pages.snapshot, pages.poster, pages.chart, pages.plan, pages.leaf)
             },
             **{make.__name__: make for make in _FONTLESS},
         }

@@ -72,7 +72,14 @@ _DOCUMENT_FINISH = replace(
     },
     rate=0.003,
 )
-STAGES = {"general": (GENERAL, _FINISH), "document": (DOCUMENT, _DOCUMENT_FINISH)}
+_DOCUMENT_POLISH = replace(
+    _DOCUMENT_FINISH,
+    steps=9000,
+    groups={"pages": 0.32, "hard-pages": 0.35, "synthetic": 0.33},
+    scenes={name: 0.88 * share for name, share in _DOCUMENT_FINISH.scenes.items()} | {"poster": 0.12},
+    rate=0.0015,
+)
+STAGES = {"general": (GENERAL, _FINISH), "document": (DOCUMENT, _DOCUMENT_FINISH, _DOCUMENT_POLISH)}
 # Resampling blurs where a mask's author put the edge, and that is what a referee learns.
 REFEREES = {
     "document": replace(

@@ -1,6 +1,6 @@
 """Training crops: cut from a scene, damaged, calibrated, and passed through the centre."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import cv2
@@ -16,6 +16,7 @@ from firstspike.training.scenes.pages import shadow, stains
 _NOISE_SIDE = 1536
 _SMALL_PIECE = 16  # pixels; anything smaller may be a slip in the truth
 _FOREGROUND_WEIGHT = 1.35  # erased content is worse than kept dirt
+_SPECK_COST = 20  # on a clean page a speck is seen at once, and it costs next to no F-measure
 # What losing a whole piece costs. On paper it is less, because there the price is kept show-through.
 _LOSS_COSTS = {True: 0.15, False: 1.0}
 
@@ -160,7 +161,17 @@ def prepare(
     )
 
 
+def _speck_costs(truth: np.ndarray) -> np.ndarray:
+    """From 3 to 12 pixels off an edge, a cell's gains still hear the edge, and its range no longer does."""
+    near, far = (
+        cv2.morphologyEx(truth.astype(np.uint8), cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8))
+        for side in (5, 25)
+    )
+    return np.where(far > near, np.float32(_SPECK_COST), np.float32(1))
+
+
 def draw_sample(rng: Generator, scene: Scene, size: int, zoom: float, damage: bool = True) -> Sample:
+    damage = damage and not scene.crisp
     # A short exposure leaves few grey levels.
     exposure = min(1, spread(rng, 8, 40) / (scene.contrast + 1)) if damage and rng.random() < 0.07 else 1
     if damage:
@@ -180,4 +191,5 @@ def draw_sample(rng: Generator, scene: Scene, size: int, zoom: float, damage: bo
             if scene.paper
             else spread(rng, 1, max(1, 10 * scene.contrast * exposure / span))
         )
-    return prepare(image, truth, known, level, span if scene.bright else -span, scene.paper)
+    sample = prepare(image, truth, known, level, span if scene.bright else -span, scene.paper)
+    return replace(sample, weight=sample.weight * _speck_costs(truth)) if scene.crisp else sample

@@ -23,6 +23,7 @@ class Scene:
     contrast: float  # grey levels between foreground and background
     span: float  # what calibration finds for the whole picture
     paper: bool = False  # it can be stained, and its back can show through
+    crisp: bool = False  # it is shown undamaged, and its truth is beyond doubt
 
 
 def scene(image: np.ndarray, truth: np.ndarray, known: np.ndarray | None, bright: bool) -> Scene:

@@ -168,6 +168,20 @@ def snapshot(rng: Generator, fonts: Families) -> Scene:
     return replace(seen, paper=True, span=seen.span * spread(rng, 1, 2))  # a whole page has more shading
 
 
+def poster(rng: Generator, fonts: Families) -> Scene:
+    """Clean print and blocks with hard edges, beside which a mask may ring with specks."""
+    coverage = _writing(rng, fonts) * (waves(rng, 300) > 0)
+    for _ in range(rng.integers(3, 9)):
+        solid = (_solid(rng) > 0.5).astype(np.float32)
+        coverage = np.maximum(coverage * (cv2.dilate(solid, np.ones((25, 25), np.uint8)) == 0), solid)
+        if coverage.mean() > 0.25:
+            break
+    sheet = blur(_paper(rng) * (1 - rng.uniform(0.6, 0.95) * coverage), rng.uniform(0.3, 1))
+    grey = sheet * rng.uniform(170, 250) + spread(rng, 1, 9) * rng.standard_normal(sheet.shape, np.float32)
+    seen = scene(grey, _inked(coverage), np.ones((SIZE, SIZE), bool), bright=False)
+    return replace(seen, paper=True, crisp=True)
+
+
 def chart(rng: Generator, fonts: Families) -> Scene:
     """A map or form at low resolution: tinted areas, some outlined, under thin lines and small labels."""
     coverage = marks.drawing(rng, heaviest=2.5) * np.float32(rng.uniform(0.6, 1))
