@@ -13,7 +13,7 @@ from firstspike.neurons.centre import BACKGROUND_TICK, MARGIN, SPAN_TICKS
 from firstspike.neurons.coding import code
 from firstspike.neurons.jit import inline, kernel
 
-CLOSE = 2.2  # log odds of nine to one: 3% of a page's pixels. Twice as many gain under a tenth of a point.
+CLOSE = 2.0  # log odds: 3% of a page's pixels. Twice as many gain only about a tenth of a point.
 SHIFT_SCALE = 2.0  # log odds per unit of its output, so it can overturn any close call
 _SIDE = 2 * MARGIN  # its field runs from 3 pixels before to 4 after, which fills whole vectors
 _FIELD = _SIDE**2

@@ -13,7 +13,7 @@ from firstspike.training.descent import Descent
 from firstspike.training.network import ClosedForm, from_spiking, to_spiking, values_of
 from firstspike.training.samples import Sample
 
-_PLAN = "1x96 1x48 1x1"  # a third wider gains under a tenth of a point, and takes half as long again
+_PLAN = "1x128 1x32 1x1"  # the first layer counts most; 96 lose a tenth of a point on noisy, damaged pages
 _CALLS = 2048  # per crop, so that noisy crops, which have the most, do not rule
 
 
