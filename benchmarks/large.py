@@ -85,15 +85,14 @@ def without_files():
 
 
 def scaling():
-    rows = []
-    for workers in 1, 2:
-        words = [*COMMAND, "segment", "whole.zarr", "-o", "out/m.zarr"]
-        times = [run(*words, "--workers", str(workers))]
+    words = [*COMMAND, "segment", "whole.zarr", "-o", "out/m.zarr"]
+    # Threads come first, because a LocalCluster leaves a slower malloc setting in the environment.
+    rows = [[workers, f"{run(*words, '--workers', str(workers))[0]:.1f}"] for workers in (1, 2)]
+    for row in rows:
         with LocalCluster(
-            n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            n_workers=row[0], threads_per_worker=1, host="127.0.0.1", dashboard_address=None
         ) as cluster:
-            times.append(run(*words, "--scheduler", cluster.scheduler_address))
-        rows.append([workers, *(f"{seconds:.1f}" for seconds, _ in times)])
+            row.append(f"{run(*words, '--scheduler', cluster.scheduler_address)[0]:.1f}")
     table(["Workers", "Threads, s", "Cluster of processes, s"], rows)
 
 
