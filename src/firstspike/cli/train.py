@@ -69,7 +69,7 @@ def train(
                         file.write(check.weights.to_bytes())
                     best = check
                 say(
-                    f"{check.share * minutes:.2g} of {minutes:g} min: F-measure {check.score:.1f}"
+                    f"{round(check.share * minutes, 2):g} of {minutes:g} min: F-measure {check.score:.1f}"
                     + ", saved" * check.kept
                 )
         except KeyboardInterrupt:

@@ -13,7 +13,7 @@ from firstspike.training.descent import Descent
 from firstspike.training.network import ClosedForm, from_spiking, to_spiking, values_of
 from firstspike.training.samples import Sample
 
-_PLAN = "1x128 1x32 1x1"  # the first layer counts most; 96 lose a tenth of a point on noisy, damaged pages
+_PLAN = "1x128 1x32 1x1"  # about as wide as twice Gatos's time allows on a processor without VNNI
 _CALLS = 2048  # per crop, so that noisy crops, which have the most, do not rule
 
 
