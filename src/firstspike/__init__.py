@@ -1,5 +1,6 @@
 """Turn a grey image into a black and white mask with a time-to-first-spike neural network."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,10 @@ if TYPE_CHECKING:
     from firstspike.models.adaptive import Adaptive
     from firstspike.models.paper import Paper
     from firstspike.objects.measuring import label, measure
+
+# ONNX Runtime sends telemetry unless this is set when it loads. Any module of ours, on a cluster's worker
+# too, is imported after this one.
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ.get("ORT_DISABLE_TELEMETRY") or "1"
 
 __version__ = "0.2.0"
 __all__ = [
