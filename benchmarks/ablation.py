@@ -7,8 +7,8 @@ import torch
 from common import add_noise, parser, table
 from quality import group_mean
 
-from firstspike.models.levels import measure_levels
-from firstspike.models.survey import survey
+from firstspike.calibration.levels import measure_levels
+from firstspike.calibration.survey import survey
 from firstspike.neurons.output import SYNAPSES
 from firstspike.scores import f_measure
 from firstspike.training.collections import GROUPS, pairs

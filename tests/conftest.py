@@ -43,8 +43,8 @@ def command(here, capsys, monkeypatch):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes pictures of over 200,000 pixels large."""
-    monkeypatch.setattr("firstspike.blocks.WHOLE_PIXELS", 200_000)
-    monkeypatch.setattr("firstspike.blocks.SIDE", 256)
-    monkeypatch.setattr("firstspike.models.sketch._MINIATURE_PIXELS", 100_000)
+    monkeypatch.setattr("firstspike.engine.blocks.WHOLE_PIXELS", 200_000)
+    monkeypatch.setattr("firstspike.engine.blocks.SIDE", 256)
+    monkeypatch.setattr("firstspike.calibration.miniature._MINIATURE_PIXELS", 100_000)
     monkeypatch.setattr("firstspike.objects.blockwise._SIDES", {2: (96, 128), 3: (8, 64, 48)})
     monkeypatch.setattr("firstspike.objects.blockwise._FIRST_MARGINS", {2: 12, 3: 12})

@@ -61,7 +61,7 @@ def test_two_phases_keep_their_sides(public, request):
     whole = [fs.analyze(np.pad(image, [(0, 1024)] * 2, "symmetric")[:1024, :1024]) for image in images]
     request.getfixturevalue("small_blocks")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("firstspike.blocks.SIDE", 512)
+        patch.setattr("firstspike.engine.blocks.SIDE", 512)
         for image, expected in zip(images, whole, strict=True):
             large = fs.calibrate(np.pad(image, [(0, 1024)] * 2, "symmetric")[:1024, :1024])
             assert large.foreground == expected.foreground or "unclear" in " ".join(expected.doubts)

@@ -239,7 +239,7 @@ def test_an_interrupted_run_leaves_no_output_and_a_rerun_finishes_it(here, name)
     assert Path("m.zarr/c/0/0/0").stat().st_mtime_ns == first
     assert names_here() == [".firstspike.db", "a.zarr", "m.zarr"]
     with pytest.MonkeyPatch.context() as real:
-        real.setattr("firstspike.blocks.WHOLE_PIXELS", 10**7)
+        real.setattr("firstspike.engine.blocks.WHOLE_PIXELS", 10**7)
         assert np.array_equal(zarr.open_array("m.zarr")[:], fs.segment(image))
 
 

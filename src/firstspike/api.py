@@ -10,12 +10,13 @@ from typing import Any, TypeAlias, TypeGuard, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from firstspike import tiling
-from firstspike.blocks import Crew, Stack
+from firstspike.engine import executors
+from firstspike.engine.blocks import Stack
+from firstspike.engine.executors import Executor
+from firstspike.engine.protocol import Decision
 from firstspike.errors import InputError
 from firstspike.limits import MOST_PIXELS
 from firstspike.models.adaptive import Adaptive
-from firstspike.models.decision import Decision
 from firstspike.models.paper import Paper
 from firstspike.models.weights import SHIPPED
 from firstspike.pixels import Planes
@@ -90,10 +91,10 @@ def _is_lazy(image: object) -> TypeGuard[Any]:
 
 
 def _stack(planes: Planes, workers: int | None) -> Stack:
-    indices, crew = planes.indices(), Crew(tiling.thread_count(workers))
+    indices, executor = planes.indices(), Executor(executors.thread_count(workers))
     dtype = None if planes.colour else planes.array.dtype
     return Stack(
-        (len(indices), planes.shape[-2], planes.shape[-1]), lambda at: planes[indices[at]], crew, dtype
+        (len(indices), planes.shape[-2], planes.shape[-1]), lambda at: planes[indices[at]], executor, dtype
     )
 
 
@@ -101,9 +102,9 @@ def _each_plane(
     planes: Planes, workers: int | None, fill: Callable[..., Result], *outs: np.ndarray
 ) -> list[Result]:
     """Share the threads among the planes when there are enough of them, and else among each one's tiles."""
-    indices, threads = planes.indices(), tiling.thread_count(workers)
+    indices, threads = planes.indices(), executors.thread_count(workers)
     across, within = (threads, 1) if len(indices) >= threads else (1, threads)
-    return tiling.run(
+    return executors.run(
         lambda index: fill(planes[index], within, *(out[index] for out in outs)), indices, across
     )
 
@@ -130,7 +131,7 @@ def segment(
         240
     """
     if _is_lazy(image):
-        from firstspike import lazy
+        from firstspike.engine import lazy
 
         return lazy.segment(image, portable(model), rgb)  # type: ignore[return-value]
     planes = Planes(image, rgb)
@@ -148,7 +149,7 @@ def spike_times(
     `Adaptive`, where foreground fires first. The arguments are those of `segment`.
     """
     if _is_lazy(image):
-        from firstspike import lazy
+        from firstspike.engine import lazy
 
         return lazy.spike_times(image, portable(model), rgb)  # type: ignore[return-value]
     planes = Planes(image, rgb)
@@ -166,7 +167,7 @@ def calibrate(
     A blank image fixes no range for `Adaptive`. The arguments are those of `segment`.
     """
     if _is_lazy(image):
-        from firstspike import lazy
+        from firstspike.engine import lazy
 
         if fixed := lazy.calibrate(image, portable(model), rgb):
             return fixed

@@ -114,29 +114,36 @@ def _top(channels: np.ndarray) -> float:
     )
 
 
-def to_grey(colour: np.ndarray, extremes: np.ndarray | None = None) -> np.ndarray:
-    """RGB(A) laid on white and reduced by Rec. 601. Integers are rounded to their own dtype.
+def to_rgb(colour: np.ndarray, extremes: np.ndarray | None = None) -> np.ndarray:
+    """RGB(A) as (rows, columns, 3), laid on white. It keeps its dtype, but bool becomes float32.
 
     For a part of an image, `extremes` holds the whole image's least and greatest value of each channel.
     """
     colour = _native(colour.astype(np.float32) if colour.dtype == bool else colour)
-    if colour.dtype in (np.uint8, np.uint16):
-        grey = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
-    else:
-        grey = np.empty(colour.shape[:2], colour.dtype)
-        for top in range(0, len(grey), _ROWS_AT_ONCE):
-            red, green, blue = np.moveaxis(colour[top : top + _ROWS_AT_ONCE, :, :3].astype(np.float64), 2, 0)
-            # Written about green, so that equal channels give exactly their own value.
-            with np.errstate(invalid="ignore"):
-                luma = green + _REC_601[0] * (red - green) + _REC_601[2] * (blue - green)
-            grey[top : top + _ROWS_AT_ONCE] = luma if grey.dtype.kind == "f" else np.rint(luma)
     if colour.shape[2] == 3:
-        return grey
+        return colour
     whole = colour if extremes is None else extremes.astype(colour.dtype)
     opaque = _top(whole[..., 3])
     # Black ink that is drawn in alpha alone has no colour to tell its scale by.
     white = _top(whole[..., :3]) if whole[..., :3].any() else opaque
-    return on_white(grey, colour[..., 3], opaque, white)
+    return _native(on_white(colour[..., :3], colour[..., 3], opaque, white))
+
+
+def to_grey(pixels: np.ndarray) -> np.ndarray:
+    """Grey as it is, and RGB(A) laid on white and reduced by Rec. 601. Integers keep their dtype."""
+    if pixels.ndim == 2:
+        return pixels
+    colour = to_rgb(pixels)
+    if colour.dtype in (np.uint8, np.uint16):
+        return frozen(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY))
+    grey = np.empty(colour.shape[:2], colour.dtype)
+    for top in range(0, len(grey), _ROWS_AT_ONCE):
+        red, green, blue = np.moveaxis(colour[top : top + _ROWS_AT_ONCE].astype(np.float64), 2, 0)
+        # Written about green, so that equal channels give exactly their own value.
+        with np.errstate(invalid="ignore"):
+            luma = green + _REC_601[0] * (red - green) + _REC_601[2] * (blue - green)
+        grey[top : top + _ROWS_AT_ONCE] = luma if grey.dtype.kind == "f" else np.rint(luma)
+    return frozen(grey)
 
 
 def frozen(plane: np.ndarray) -> np.ndarray:

@@ -1,21 +1,10 @@
-"""Cutting a plane into tiles with halos, and running them on threads."""
+"""Cutting a plane into tiles with halos."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
+from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
-from typing import TypeVar
 
-from firstspike.errors import InputError
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 Region = tuple[slice, ...]
 Cut = tuple[slice, slice, slice]  # a tile's core, window and inner part along one axis
-
-_GLANCE = 0.2  # seconds between two checks while waiting for a result
 
 
 @dataclass(frozen=True)
@@ -64,47 +53,3 @@ def tiles(
 def tile_at(shape: Sequence[int], place: Sequence[int], halo: int, align: int) -> Tile:
     """The smallest tile whose core holds `place`."""
     return tile_of(*(cuts(length, align, halo)[at // align] for length, at in zip(shape, place, strict=True)))
-
-
-def thread_count(workers: int | None) -> int:
-    if workers is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if not isinstance(workers, Integral) or workers < 1:
-        raise InputError(f"workers must be a whole number from 1 up, not {workers!r}")
-    return int(workers)
-
-
-def run(function: Callable[[Task], Result], tasks: Sequence[Task], workers: int) -> list[Result]:
-    """Results in order. The pool lives for one call, so none is left over to break after `fork`."""
-    if workers == 1 or len(tasks) == 1:
-        return [function(task) for task in tasks]
-    pool = ThreadPoolExecutor(workers)
-    try:
-        futures = [pool.submit(function, task) for task in tasks]
-        wait(futures, return_when=FIRST_EXCEPTION)  # waking for each result would contend for the GIL
-        return [future.result() for future in futures]
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def in_order(
-    pool: Executor,
-    calls: Iterable[Callable[[], Result]],
-    ahead: int,
-    check: Callable[[], None] = lambda: None,
-) -> Generator[Result]:
-    """Like `pool.map`, but with only `ahead` calls made or held at a time. `check` may raise to end it."""
-    waiting: deque[Future[Result]] = deque()
-    calls = iter(calls)
-    try:
-        while True:
-            while len(waiting) < ahead and (call := next(calls, None)) is not None:
-                waiting.append(pool.submit(call))
-            if not waiting:
-                return
-            check()
-            if wait([waiting[0]], _GLANCE).done or waiting[0].cancelled():
-                yield waiting.popleft().result()
-    finally:
-        for future in waiting:
-            future.cancel()

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from firstspike import blocks
 from firstspike.api import Model
 from firstspike.batch.planes import Settings
-from firstspike.blocks import Block, Crew
+from firstspike.engine import blocks
+from firstspike.engine.blocks import Block
+from firstspike.engine.executors import Executor
+from firstspike.engine.protocol import Decision, Painted, Plan
 from firstspike.files.picture import Index, Picture
-from firstspike.models.decision import Decision, Painted, Plan
 from firstspike.tiling import Region, shape_of
 
 Keep = Callable[[Index, Region, np.ndarray, Painted], Any]  # runs beside the pixels, and returns little
@@ -66,7 +67,7 @@ def paint_volumes(
     picture: Picture,
     volumes: Iterable[list[Index]],
     settings: Settings,
-    crew: Crew,
+    executor: Executor,
     keep: Keep,
     done: Mapping[str, list[Any]] | None = None,
     with_sure: bool = False,
@@ -77,19 +78,19 @@ def paint_volumes(
 
     def calls() -> Iterator[Callable[[], tuple[Any, ...]]]:
         for indices in volumes:
-            model = settings.calibrated(picture, indices, crew)
+            model = settings.calibrated(picture, indices, executor)
             for index in indices:
-                plane = settings.stack(picture, [index], crew)
+                plane = settings.stack(picture, [index], executor)
                 plan = model._plan(plane) if blocks.is_large(size) else _OneBlock(model)
                 if len(picture.shape) > 2:  # the threads go to several planes at once
-                    plane = replace(plane, crew=Crew(1))
+                    plane = replace(plane, executor=Executor(1))
                 for block, call in plane.calls(partial(_paint, plan, with_sure, keep, index), model._halo):
                     coming.append((index, block.tile.core, plan))
                     tally = (done or {}).get(_name(index, block.tile.core))
                     yield call if tally is None else partial(tuple, (tally, None))
 
     tallies = []
-    for tally, kept in crew.run(calls()):
+    for tally, kept in executor.run(calls()):
         index, core, plan = coming.popleft()
         tallies.append(tally)
         decision = None

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib import metadata
 from importlib.util import find_spec
 
-from firstspike.blocks import Crew
+from firstspike.engine.executors import Executor
 from firstspike.errors import InputError, missing_extra
 
 _PATIENCE = 10  # seconds to reach the scheduler
@@ -14,7 +14,7 @@ _LEAST_THREADS = 4  # a cluster that grows on demand must see some demand
 
 
 @contextmanager
-def connected(address: str, tell: Callable[[str], None]) -> Iterator[Crew]:
+def connected(address: str, tell: Callable[[str], None]) -> Iterator[Executor]:
     if find_spec("distributed") is None:
         raise missing_extra("dask", "--scheduler")
     from distributed import Client
@@ -34,4 +34,4 @@ def connected(address: str, tell: Callable[[str], None]) -> Iterator[Crew]:
                 )
         if not (threads := sum(client.nthreads().values())):
             tell(f"Waiting for workers to join {address}.")
-        yield Crew(max(threads, _LEAST_THREADS), client.get_executor(pure=False))
+        yield Executor(max(threads, _LEAST_THREADS), client.get_executor(pure=False))

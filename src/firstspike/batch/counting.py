@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from firstspike.batch.census import Census, Rules, count_elsewhere
+from firstspike.batch.count_file import FileCounter, Rules, count_elsewhere
 from firstspike.batch.ledger import Entry, Ledger
 from firstspike.batch.plan import Inputs
 from firstspike.batch.planes import is_later_part
@@ -51,7 +51,7 @@ class Counting:
         with open_document(source, rules.settings.most_pixels) as document, ExitStack() as stack:
             if is_later_part(document, source, self.inputs):
                 return Outcome(source)
-            census = Census(document, rules, pace, "overlay" in self.extras)
+            census = FileCounter(document, rules, pace, "overlay" in self.extras)
             files = {
                 name: stack.enter_context(
                     extra.ledger.writing(extra.targets[index], Entry(stamp, recipe, []))
@@ -59,7 +59,7 @@ class Counting:
                 for (name, extra), stamp in zip(self.extras.items(), stamps[1:], strict=True)
             }
             suffix = self.extras["overlay"].targets[index].suffix if "overlay" in files else ""
-            if pace.crew.cluster is None or census.by_blocks:
+            if pace.executor.cluster is None or census.by_blocks:
                 census.take(
                     files,
                     suffix,
@@ -67,7 +67,7 @@ class Counting:
                 )
             else:
                 task = partial(count_elsewhere, source.absolute(), rules, list(files), suffix)
-                ((census.rows, contents),) = pace.crew.run([task])
+                ((census.rows, contents),) = pace.executor.run([task])
                 for name, content in contents.items():
                     files[name].write(content)
             tables = [row.pop("objects") for row in census.rows]

@@ -13,7 +13,8 @@ from firstspike import __version__
 from firstspike.api import Analysis, Model, analyze
 from firstspike.batch.plan import Inputs
 from firstspike.batch.running import Note
-from firstspike.blocks import Crew, Stack
+from firstspike.engine.blocks import Stack
+from firstspike.engine.executors import Executor
 from firstspike.errors import InputError
 from firstspike.files.picture import Document, Index, Picture
 from firstspike.limits import MOST_PIXELS
@@ -59,13 +60,15 @@ class Settings:
         (top, left), (rows, columns) = self.origin, self._left_of(*plane.shape)
         return frozen(plane[top : top + rows, left : left + columns])
 
-    def stack(self, picture: Picture, indices: list[Index], crew: Crew) -> Stack:
+    def stack(self, picture: Picture, indices: list[Index], executor: Executor) -> Stack:
         channel, shape = picture.pick(self.channel), (len(indices), *self.cropped_size(picture))
-        return Stack(shape, lambda at: picture.plane(indices[at], channel, self.origin), crew)
+        return Stack(shape, lambda at: picture.plane(indices[at], channel, self.origin), executor)
 
-    def calibrated(self, picture: Picture, indices: list[Index], crew: Crew) -> Model:
+    def calibrated(self, picture: Picture, indices: list[Index], executor: Executor) -> Model:
         """The slices of a volume share one calibration. A single plane gets its own when it is decided."""
-        return self.model._calibrate(self.stack(picture, indices, crew)) if len(indices) > 1 else self.model
+        return (
+            self.model._calibrate(self.stack(picture, indices, executor)) if len(indices) > 1 else self.model
+        )
 
 
 def share_of_file(document: Document, picture: Picture) -> float:
@@ -74,15 +77,15 @@ def share_of_file(document: Document, picture: Picture) -> float:
 
 
 def analyze_volume(
-    picture: Picture, indices: list[Index], settings: Settings, crew: Crew
+    picture: Picture, indices: list[Index], settings: Settings, executor: Executor
 ) -> Iterator[tuple[np.ndarray, Analysis]]:
     """Each plane and its analysis, under one calibration."""
-    model, channel = settings.calibrated(picture, indices, crew), picture.pick(settings.channel)
+    model, channel = settings.calibrated(picture, indices, executor), picture.pick(settings.channel)
     for index in indices:
-        crew.check()
+        executor.check()
         plane = settings.cropped(picture.read(index, channel))
-        yield plane, analyze(plane, model, workers=crew.local_threads)
-    crew.check()
+        yield plane, analyze(plane, model, workers=executor.local.threads)
+    executor.check()
 
 
 def passed_pages(document: Document) -> list[Note]:

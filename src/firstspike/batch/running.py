@@ -9,9 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from firstspike.blocks import Crew
+from firstspike.engine.executors import Executor, in_order
 from firstspike.errors import InputError
-from firstspike.tiling import in_order
 
 _JOBS_AHEAD = 16  # per thread: enough to keep going past one long file, and a bound on results in memory
 _MOST_JOBS = 256  # at a time; each holds two or three open files
@@ -45,12 +44,12 @@ class StoppedError(Exception):
 class Pace:
     """A job's link to its run."""
 
-    crew: Crew  # who may work for it
+    executor: Executor  # who may work for it
     advance: Callable[[float], None]  # by a share of this file
 
     @classmethod
     def alone(cls) -> "Pace":
-        return cls(Crew(1), lambda _: None)
+        return cls(Executor(1), lambda _: None)
 
 
 def failure(source: Path, error: Exception) -> Outcome:
@@ -79,7 +78,7 @@ def failure(source: Path, error: Exception) -> Outcome:
 def run_jobs(
     sources: Sequence[Path],
     job: Callable[[int, Pace], Outcome],
-    crew: Crew,
+    executor: Executor,
     advance: Callable[[float], None],
 ) -> Generator[Outcome]:
     """Outcomes in order. Decoders, kernels and the surround all release the GIL. A full disk ends the run."""
@@ -90,8 +89,11 @@ def run_jobs(
             raise StoppedError
 
     # With a cluster, a job's thread only waits, and a second one keeps the worker busy meanwhile.
-    across = max(min(crew.threads if crew.cluster is None else 2 * crew.threads, len(sources), _MOST_JOBS), 1)
-    each = replace(crew, threads=max(crew.threads // across, 1), check=check)
+    across = max(
+        min(executor.threads if executor.cluster is None else 2 * executor.threads, len(sources), _MOST_JOBS),
+        1,
+    )
+    each = replace(executor, threads=max(executor.threads // across, 1), check=check)
 
     def attempt(index: int) -> Outcome:
         done = 0.0

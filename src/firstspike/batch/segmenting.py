@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from firstspike.batch.ledger import Entry, Ledger
-from firstspike.batch.masking import Masking, mask_elsewhere
 from firstspike.batch.plan import Inputs
 from firstspike.batch.planes import Settings, is_later_part
 from firstspike.batch.running import Note, Outcome, Pace
+from firstspike.batch.segment_file import FileSegmenter, mask_elsewhere
 from firstspike.batch.sites import building
 from firstspike.files import kinds
 from firstspike.files.reading import open_document
@@ -27,19 +27,19 @@ class Segmenting:
     named_output: bool  # the user chose this very file, and not just its folder
     watch: Watcher | None = None
 
-    def _make(self, masking: Masking, source: Path, target: Path, entry: Entry | None) -> None:
+    def _make(self, masking: FileSegmenter, source: Path, target: Path, entry: Entry | None) -> None:
         """Without an entry, the output is up to date and only the report needs the masks."""
-        suffix, crew = target.suffix.lower(), masking.pace.crew
+        suffix, executor = target.suffix.lower(), masking.pace.executor
         if entry and suffix == ".zarr":
             with building(self.ledger, target, entry) as site:
                 masking.build(site, ome=target.name.lower().endswith(".ome.zarr"))
             return
         with self.ledger.writing(target, entry) if entry else nullcontext() as file:
-            if crew.cluster is not None and not masking.document.by_blocks:
+            if executor.cluster is not None and not masking.document.by_blocks:
                 task = partial(
                     mask_elsewhere, source.absolute(), suffix if file else None, self.settings, masking.shown
                 )
-                ((content, masking.notes[:], masking.previews),) = crew.run([task])
+                ((content, masking.notes[:], masking.previews),) = executor.run([task])
                 if file:
                     file.write(content)
             elif file:
@@ -58,7 +58,7 @@ class Segmenting:
             if is_later_part(document, source, self.inputs):
                 return Outcome(source)
             kinds.check_pdf_pair(document.flavour == "pdf", target)
-            masking = Masking(document, self.settings, pace, shown=self.watch is not None)
+            masking = FileSegmenter(document, self.settings, pace, shown=self.watch is not None)
             entry = Entry(stamp + self.ledger.stamp(document.parts), recipe, masking.notes)
             self._make(masking, source, target, None if previous else entry)
         for note, previews in zip(masking.notes, masking.previews, strict=False):

@@ -68,7 +68,7 @@ def count(
 
     It writes a table with a row per object, and a summary with a row per image.
     """
-    from firstspike.batch.census import Rules
+    from firstspike.batch.count_file import Rules
     from firstspike.batch.counting import Counting, Extra
     from firstspike.batch.ledger import Ledger
     from firstspike.batch.plan import find_inputs, output_names

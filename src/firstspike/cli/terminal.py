@@ -62,8 +62,7 @@ def run_batch(
 ) -> "list[Outcome]":
     from firstspike.batch.cluster import connected
     from firstspike.batch.running import failure, run_jobs
-    from firstspike.blocks import Crew
-    from firstspike.tiling import thread_count
+    from firstspike.engine.executors import Executor, thread_count
 
     warnings.simplefilter("ignore")  # decoders warn of odd metadata, which costs a mask nothing
     outcomes, paths = (
@@ -74,9 +73,9 @@ def run_batch(
         with (
             connected(scheduler, complain)
             if scheduler is not None
-            else nullcontext(Crew(thread_count(workers))) as crew,
+            else nullcontext(Executor(thread_count(workers))) as executor,
             _progress(len(paths)) as advance,
-            closing(run_jobs(paths, job, crew, advance)) as results,
+            closing(run_jobs(paths, job, executor, advance)) as results,
         ):
             outcomes.extend(results)
     except KeyboardInterrupt:

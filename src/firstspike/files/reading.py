@@ -14,7 +14,7 @@ import numpy as np
 import tifffile
 from PIL import UnidentifiedImageError
 
-from firstspike.blocks import is_large
+from firstspike.engine.blocks import is_large
 from firstspike.errors import InputError, missing_extra
 from firstspike.files import kinds, microscopy, raster, tiff
 from firstspike.files.picture import Document, Index, Picture, Window

@@ -8,7 +8,7 @@ import imagecodecs
 import numpy as np
 import tifffile
 
-from firstspike import blocks
+from firstspike.engine import blocks
 from firstspike.errors import InputError
 from firstspike.tiling import Region, shape_of
 

@@ -13,7 +13,8 @@ import zarr
 from zarr.codecs import BloscCodec
 from zarr.storage import LocalStore
 
-from firstspike import blocks, tiling
+from firstspike import tiling
+from firstspike.engine import blocks
 from firstspike.errors import InputError
 from firstspike.files.picture import Index, Layout, Picture
 

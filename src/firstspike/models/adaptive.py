@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from firstspike.blocks import Block, Passes, Stack, is_large
+from firstspike.calibration.coarse_border import CoarseBorder
+from firstspike.calibration.levels import measure_levels
+from firstspike.calibration.miniature import Miniature, Sketch, sketch
+from firstspike.calibration.polarity import Moments, choose_side, skews
+from firstspike.calibration.summary import Summary
+from firstspike.calibration.survey import Survey, joined
+from firstspike.engine.blocks import Block, Passes, Stack, is_large
+from firstspike.engine.protocol import Decision
 from firstspike.errors import InputError
 from firstspike.models import weights as weights_file
-from firstspike.models.coarse_border import CoarseBorder
-from firstspike.models.decision import Decision
 from firstspike.models.doubts import Tally, total
 from firstspike.models.firing import Network
-from firstspike.models.levels import measure_levels
-from firstspike.models.polarity import Moments, choose_side, skews
 from firstspike.models.ruling import NOTHING, Ruling
 from firstspike.models.settings import grey_range, number, one_of
-from firstspike.models.sketch import Miniature, Sketch, sketch
-from firstspike.models.survey import Survey, joined
-from firstspike.models.surveyed import Surveyed
 from firstspike.neurons import wiring
 
 _FULL_SENSITIVITY = 4.0  # log odds: at 1, a chance of 2% counts as foreground
@@ -93,7 +93,7 @@ class Adaptive:
         level, span = (low, high - low) if self.foreground == "bright" else (high, low - high)
         return Network(weights_file.load(self.weights), level, span, self.sensitivity * _FULL_SENSITIVITY)
 
-    def _rule(self, plane: Surveyed, trial: Trial) -> tuple[Ruling, Tally]:
+    def _rule(self, plane: Summary, trial: Trial) -> tuple[Ruling, Tally]:
         model, vote = self._fix(plane.cells, plane.inside, plane.detail)
         network, bright = model._network(), model.foreground == "bright"
         misfit = self.in_range is not None and (
@@ -135,7 +135,7 @@ class Adaptive:
             tallies, probes = [NOTHING], miniature.probes(network.span > 0)
             coarse = coarse_border(border, network.span > 0)
             for probe in probes:
-                piece, size = Surveyed(probe.pixels), probe.pixels.shape
+                piece, size = Summary(probe.pixels), probe.pixels.shape
                 cleared = coarse.within(piece, probe.region) if coarse else None
                 tallies.append(
                     network.fire(piece, cleared, network.tiles(size, 1), 1, np.empty(size, bool), None)
@@ -153,7 +153,7 @@ class Adaptive:
     ) -> Decision["Adaptive"]:
         if is_large(pixels.shape):
             return self._decide_by_blocks(Stack.of(pixels, workers), out, sure)
-        plane = Surveyed(pixels)
+        plane = Summary(pixels)
 
         def trial(network: Network, border: np.ndarray | None) -> tuple[Tally, int]:
             return network.fire(
@@ -189,12 +189,12 @@ class Adaptive:
     def _calibrate(self, stack: Stack) -> "Adaptive":
         if is_large(stack.shape):
             return self._calibrate_by_blocks(stack)
-        planes, workers = list(stack.whole_planes()), stack.crew.local_threads
+        planes, workers = list(stack.whole_planes()), stack.executor.local.threads
 
         def decide(model: Adaptive, plane: np.ndarray) -> Decision[Adaptive]:
             return model._decide(plane, workers, np.empty(plane.shape, bool))
 
-        seen = [one for one in map(Surveyed, planes) if one.lost is None or not one.lost.all()]
+        seen = [one for one in map(Summary, planes) if one.lost is None or not one.lost.all()]
 
         def inside(bright: bool) -> np.ndarray:
             parts = ((one.inside(bright), one.cells.mean.shape) for one in seen)
@@ -216,6 +216,6 @@ class Adaptive:
                 self._halo,
             )
             return
-        plane = Surveyed(pixels)
+        plane = Summary(pixels)
         network = self._fix(plane.cells, plane.inside)[0]._network()
         network.spike_times(plane, network.tiles(out.shape, workers), workers, out)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from firstspike.models.polarity import CLOSE_VOTE
+from firstspike.calibration.polarity import CLOSE_VOTE
 
 # A few specks without one sure pixel among them are grain. Faint content is more than a few specks.
 _MOST_SPECKS = 5e-4

@@ -7,8 +7,9 @@ from typing import TypeVar
 import numpy as np
 
 from firstspike import tiling
+from firstspike.calibration.summary import Summary
+from firstspike.engine import executors
 from firstspike.models.doubts import Tally, total
-from firstspike.models.surveyed import Surveyed
 from firstspike.models.weights import Weights
 from firstspike.neurons import centre, output, wiring
 from firstspike.neurons.cells import CELL
@@ -37,16 +38,16 @@ class Network:
         return tiling.tiles(shape, (rows, columns), wiring.halo(self.weights.layers), stride)
 
     def _each(
-        self, plane: Surveyed, tiles: Sequence[Tile], workers: int, use: Callable[[Response, Tile], Result]
+        self, plane: Summary, tiles: Sequence[Tile], workers: int, use: Callable[[Response, Tile], Result]
     ) -> list[Result]:
         wired = self.level, self.span, self.weights.surround, wiring.stride(self.weights.layers)
-        return tiling.run(
+        return executors.run(
             lambda tile: use(respond(frozen(plane.pixels[tile.window]), *wired), tile), tiles, workers
         )
 
     def fire(
         self,
-        plane: Surveyed,
+        plane: Summary,
         border: np.ndarray | None,
         tiles: Sequence[Tile],
         workers: int,
@@ -71,7 +72,7 @@ class Network:
 
         return total(self._each(plane, tiles, workers, write))
 
-    def spike_times(self, plane: Surveyed, tiles: Sequence[Tile], workers: int, out: np.ndarray) -> None:
+    def spike_times(self, plane: Summary, tiles: Sequence[Tile], workers: int, out: np.ndarray) -> None:
         def write(response: Response, tile: Tile) -> None:
             for strip in response.strips(tile.inner[0], 0.0):
                 ticks = strip.mixed_centre()[:, tile.inner[1]].clip(0, centre.LAST_TICK)

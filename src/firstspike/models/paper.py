@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from firstspike import tiling
-from firstspike.blocks import Block, Passes, Stack
+from firstspike.engine import executors
+from firstspike.engine.blocks import Block, Passes, Stack
+from firstspike.engine.protocol import Decision, Painted
 from firstspike.errors import InputError
 from firstspike.models.deadlines import BINS, RULES, pick
-from firstspike.models.decision import Decision, Painted
 from firstspike.models.settings import grey_range, number, one_of
 from firstspike.neurons import leaky
 from firstspike.neurons.coding import code
@@ -115,7 +116,7 @@ class Paper:
 
         columns = min(plane.shape[1], _TILE_COLUMNS)
         most = max(_TILE_PIXELS // (columns + 2 * half), 4 * self.field), columns
-        return tiling.run(run, tiling.tiles(plane.shape, most, half, within=within), workers)
+        return executors.run(run, tiling.tiles(plane.shape, most, half, within=within), workers)
 
     def _fire(self, ticks: np.ndarray, wiring: leaky.Wiring) -> np.ndarray:
         fired = np.empty((len(ticks) - self.field + 1, ticks.shape[1]), np.int32)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from firstspike.blocks import Block
-from firstspike.models.coarse_border import CoarseBorder
-from firstspike.models.decision import Decision, Painted
+from firstspike.calibration.coarse_border import CoarseBorder
+from firstspike.calibration.summary import Summary
+from firstspike.engine.blocks import Block
+from firstspike.engine.protocol import Decision, Painted
 from firstspike.models.doubts import Tally, doubts, total
-from firstspike.models.surveyed import Surveyed
 from firstspike.tiling import Tile
 
 if TYPE_CHECKING:
@@ -40,14 +40,14 @@ class Ruling:
     def bright(self) -> bool:
         return self.model.foreground == "bright"
 
-    def pass_through(self, plane: Surveyed, out: np.ndarray) -> None:
+    def pass_through(self, plane: Summary, out: np.ndarray) -> None:
         assert self.white is not None
         np.equal(plane.pixels, self.white, out=out)
         if plane.lost is not None:
             out[plane.lost] = not self.bright
 
     def paint(self, window: np.ndarray, block: Block, with_sure: bool = False) -> Painted:
-        plane, tally, inner = Surveyed(window), NOTHING, block.tile.inner
+        plane, tally, inner = Summary(window), NOTHING, block.tile.inner
         mask, sure = np.empty(window.shape, bool), np.ones(window.shape, bool) if with_sure else None
         if self.white is not None:
             self.pass_through(plane, mask)
@@ -63,7 +63,7 @@ class Ruling:
 
     def times(self, window: np.ndarray, block: Block) -> np.ndarray:
         times = np.empty(window.shape, np.float32)
-        self.model._network().spike_times(Surveyed(window), _alone(block, window), 1, times)
+        self.model._network().spike_times(Summary(window), _alone(block, window), 1, times)
         return times[block.tile.inner]
 
     def decision(self, tallies: Sequence[Sequence[int]], pixels: int) -> Decision["Adaptive"]:

@@ -12,8 +12,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from firstspike.calibration.polarity import SKEWS
 from firstspike.errors import InputError
-from firstspike.models.polarity import SKEWS
 from firstspike.neurons import referee
 from firstspike.neurons.cells import PATCH_INPUTS
 from firstspike.neurons.output import PATCH_OUTPUTS

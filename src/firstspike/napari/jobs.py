@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import firstspike as fs
-from firstspike import blocks
 from firstspike.api import Model, tuned
+from firstspike.engine import blocks
 from firstspike.limits import MOST_PIXELS
 from firstspike.objects.properties import Table
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from firstspike import tiling
-from firstspike.blocks import Plane
+from firstspike.engine.blocks import Plane
 from firstspike.errors import InputError
 from firstspike.objects.properties import Table, properties
 from firstspike.objects.splitting import basins, connected, first_places, real_objects, without_spots

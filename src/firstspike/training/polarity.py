@@ -6,8 +6,8 @@ from numpy.random import Generator
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from firstspike.models.polarity import skews
-from firstspike.models.survey import survey
+from firstspike.calibration.polarity import skews
+from firstspike.calibration.survey import survey
 from firstspike.training.mixture import Mixture
 from firstspike.training.samples import damaged_crop
 from firstspike.training.scenes.canvas import spread, waves

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from firstspike.models.levels import measure_levels
-from firstspike.models.survey import survey
+from firstspike.calibration.levels import measure_levels
+from firstspike.calibration.survey import survey
 from firstspike.neurons import cells, centre
 from firstspike.training.scenes.canvas import Scene, blur, spread, waves
 from firstspike.training.scenes.pages import shadow, stains

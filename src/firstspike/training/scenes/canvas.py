@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from firstspike.models.levels import measure_levels
-from firstspike.models.survey import survey
+from firstspike.calibration.levels import measure_levels
+from firstspike.calibration.survey import survey
 
 SIZE = 512
 

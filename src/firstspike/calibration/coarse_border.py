@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from firstspike.models.border import grown
-from firstspike.models.survey import Survey
-from firstspike.models.surveyed import Surveyed
+from firstspike.calibration.border import grown
+from firstspike.calibration.summary import Summary
+from firstspike.calibration.survey import Survey
 from firstspike.neurons.cells import CELL
 from firstspike.tiling import Region
 
@@ -30,7 +30,7 @@ class CoarseBorder:
         paper = np.median(cells.mean[~border]) if not border.all() else lid
         return cls(border, inner, spacing, cells.value(float(lid + paper) / 2), bright)
 
-    def within(self, window: Surveyed, place: Region) -> np.ndarray | None:
+    def within(self, window: Summary, place: Region) -> np.ndarray | None:
         """The cells of a window that are border."""
         rows, columns = (
             np.arange(part.start // CELL, -(-part.stop // CELL)) // self.spacing for part in place

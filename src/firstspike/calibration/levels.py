@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from firstspike.models.survey import LEVELS, Survey
+from firstspike.calibration.survey import LEVELS, Survey
 
 # Pages and fields are mostly background, and two-phase materials are at least this much of each phase.
 _BACKGROUND_SHARE = 0.15

@@ -5,9 +5,7 @@ any chunking are cut alike, and give the same result.
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -15,6 +13,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 from firstspike import tiling
+from firstspike.engine.executors import Executor
 from firstspike.pixels import frozen
 from firstspike.tiling import Tile
 
@@ -22,7 +21,6 @@ Result = TypeVar("Result")
 
 WHOLE_PIXELS = 40_000_000  # up to here a plane is one block; A4 at 600 dpi has 35 million
 SIDE = 4096  # the halo then adds a fifth, and a block takes about 150 MB to decide
-_AHEAD = 3  # blocks per thread, so that one slow block stalls no other thread
 _MERGED_AT_ONCE = 64
 
 
@@ -45,31 +43,6 @@ class Block(NamedTuple):
     plane: int
     tile: Tile
     workers: int = 1  # threads that it may use
-
-
-@dataclass(frozen=True)
-class Crew:
-    """Who does the work: threads of this process, or those of a cluster."""
-
-    threads: int
-    cluster: Executor | None = None
-    check: Callable[[], None] = lambda: None  # raises when the work is no longer wanted
-
-    @property
-    def local_threads(self) -> int:
-        return self.threads if self.cluster is None else 1
-
-    def run(self, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
-        if self.cluster is None and self.threads == 1:
-            for call in calls:
-                self.check()
-                yield call()
-            return
-        with (
-            ThreadPoolExecutor(self.threads) if self.cluster is None else nullcontext(self.cluster) as pool,
-            closing(tiling.in_order(pool, calls, _AHEAD * self.threads, self.check)) as results,
-        ):
-            yield from results
 
 
 class Passes(Protocol):
@@ -102,12 +75,12 @@ class Stack:
 
     shape: tuple[int, int, int]
     plane: Callable[[int], Plane]
-    crew: Crew
+    executor: Executor
     dtype: np.dtype[Any] | None = None
 
     @classmethod
     def of(cls, plane: np.ndarray, workers: int) -> "Stack":
-        return cls((1, plane.shape[0], plane.shape[1]), lambda _: plane, Crew(workers), plane.dtype)
+        return cls((1, plane.shape[0], plane.shape[1]), lambda _: plane, Executor(workers), plane.dtype)
 
     def whole_planes(self) -> Iterator[np.ndarray]:
         everything = tuple(slice(0, length) for length in self.shape[1:])
@@ -122,14 +95,14 @@ class Stack:
         for number in range(self.shape[0]):
             plane = self.plane(number)
             for tile in (tiling.tile_of(row, column) for row in rows for column in columns):
-                block = Block(number, tile, self.crew.local_threads if alone else 1)
+                block = Block(number, tile, self.executor.local.threads if alone else 1)
                 yield block, partial(_look, look, plane, block)
 
     def fold(
         self, look: Callable[..., Any], merge: Callable[[list[Any]], Any], halo: int, *known: Any
     ) -> Any:
         found: list[Any] = []
-        for seen in self.crew.run(call for _, call in self.calls(partial(look, *known), halo)):
+        for seen in self.executor.run(call for _, call in self.calls(partial(look, *known), halo)):
             found = [*(found if len(found) < _MERGED_AT_ONCE else [merge(found)]), seen]
         return merge(found)
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from firstspike.blocks import Block, Passes
-from firstspike.models.polarity import Moments, added, moments
-from firstspike.models.surveyed import Surveyed
+from firstspike.calibration.polarity import Moments, added, moments
+from firstspike.calibration.summary import Summary
+from firstspike.engine.blocks import Block, Passes
 from firstspike.neurons.cells import CELL
 from firstspike.tiling import Region
 
@@ -55,7 +55,7 @@ def _sampled(length: int, spacing: int) -> np.ndarray:
     return np.minimum(starts[:, None] + np.arange(CELL), length - 1).ravel()
 
 
-def _probe(plane: Surveyed, block: Block, cell: tuple[Any, ...]) -> Probe:
+def _probe(plane: Summary, block: Block, cell: tuple[Any, ...]) -> Probe:
     inner = [int(at) * CELL for at in cell]
     starts = [
         max(min(at - _PROBE // 2, n - _PROBE), 0) // CELL * CELL
@@ -79,7 +79,7 @@ def _look(shape: tuple[int, int, int], window: np.ndarray, block: Block) -> Sket
         first, last = np.searchsorted(sampled, [core.start, core.stop])
         piece = piece.take(sampled[first:last] - core.start, axis)
         corner.append(int(first))
-    pieces, plane = {(block.plane, corner[0], corner[1]): piece}, Surveyed(window)
+    pieces, plane = {(block.plane, corner[0], corner[1]): piece}, Summary(window)
     if plane.lost is not None and plane.lost.all():
         return Sketch(pieces, (), True, (), (), (), ())
     means = plane.cells.mean
@@ -122,7 +122,7 @@ def sketch(image: Passes) -> Any:
     return image.fold(partial(_look, image.shape), _merge, 0)
 
 
-class Miniature(Surveyed):
+class Miniature(Summary):
     """A sketch as one picture, with the planes of a stack one below the other."""
 
     def __init__(self, whole: Sketch, shape: tuple[int, int, int]) -> None:

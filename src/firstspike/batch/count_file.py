@@ -13,11 +13,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from firstspike import blocks
 from firstspike.api import Analysis
 from firstspike.batch.planes import Settings, analyze_volume, passed_pages, share_of_file
 from firstspike.batch.running import Pace
 from firstspike.batch.sites import workplace
+from firstspike.engine import blocks
+from firstspike.engine.protocol import Decision
 from firstspike.errors import InputError
 from firstspike.files.display import viewable
 from firstspike.files.overlays import OverlayWriter
@@ -25,7 +26,6 @@ from firstspike.files.picture import Document, Index, Picture, Window, check_siz
 from firstspike.files.reading import need_zarr, open_document
 from firstspike.files.tiled import encode_tiles
 from firstspike.files.writing import write_series
-from firstspike.models.decision import Decision
 from firstspike.objects.properties import Table, properties
 from firstspike.objects.splitting import label_objects
 from firstspike.tiling import Region
@@ -72,7 +72,7 @@ def _spacing(picture: Picture) -> list[float] | None:
 
 
 @dataclass
-class Census:
+class FileCounter:
     """One file's work. `rows` is filled as its planes are counted."""
 
     document: Document
@@ -141,7 +141,7 @@ class Census:
         """The grey planes and the labels of one plane or volume."""
         settings, spacing = self.rules.settings, _spacing(picture)
         check_size(_volume_shape(picture), settings.most_pixels)
-        planes, analyses = zip(*analyze_volume(picture, indices, settings, self.pace.crew), strict=True)
+        planes, analyses = zip(*analyze_volume(picture, indices, settings, self.pace.executor), strict=True)
 
         def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
             return np.stack(parts) if len(parts) > 1 else parts[0]
@@ -183,12 +183,12 @@ class Census:
     def _count_by_blocks(
         self, picture: Picture, indices: list[Index], wanted: bool, beside: Path
     ) -> Iterator[Any]:
-        from firstspike.batch.large_census import LargeCensus
+        from firstspike.batch.count_large import LargeCounter
 
         rules, share = self.rules, share_of_file(self.document, picture)
         with workplace(beside) as site:
-            pace = Pace(self.pace.crew, lambda planes: self.pace.advance(planes * share))
-            large = LargeCensus(picture, indices, rules.settings, pace, site.folder.absolute())
+            pace = Pace(self.pace.executor, lambda planes: self.pace.advance(planes * share))
+            large = LargeCounter(picture, indices, rules.settings, pace, site.folder.absolute())
             decisions, covered = large.mark()
             table = large.count(
                 self._channels(picture), _spacing(picture), rules.split, rules.min_area, wanted
@@ -225,6 +225,6 @@ def count_elsewhere(
     """A cluster's task for a file that fits in memory. It writes nothing, so a lost worker leaves nothing."""
     files = {name: io.BytesIO() for name in extras}
     with open_document(source, rules.settings.most_pixels) as document:
-        census = Census(document, rules, Pace.alone(), "overlay" in files)
+        census = FileCounter(document, rules, Pace.alone(), "overlay" in files)
         census.take(files, overlay_suffix, source)
     return census.rows, {name: file.getvalue() for name, file in files.items()}

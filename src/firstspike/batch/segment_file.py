@@ -16,12 +16,12 @@ from firstspike.batch.planes import Settings, analyze_volume, passed_pages, shar
 from firstspike.batch.previews import previews, thinned
 from firstspike.batch.running import Note, Pace
 from firstspike.batch.sites import Site
+from firstspike.engine.protocol import Painted
 from firstspike.errors import InputError
 from firstspike.files.picture import Document, Index, Picture
 from firstspike.files.reading import need_zarr, open_document
 from firstspike.files.tiled import encode_tiles
 from firstspike.files.writing import SOFTWARE, write_masks, write_series
-from firstspike.models.decision import Painted
 from firstspike.tiling import Region
 
 Put = Callable[[Index, Region, np.ndarray], Any]
@@ -51,7 +51,7 @@ def _as_tiles(one_bit: bool, _: Index, __: Region, mask: np.ndarray) -> Any:
 
 
 @dataclass
-class Masking:
+class FileSegmenter:
     """One file's work. It collects a note for each plane, and previews if they are wanted."""
 
     document: Document
@@ -63,7 +63,7 @@ class Masking:
 
     def _planes(self, picture: Picture) -> Iterator[np.ndarray]:
         for indices in picture.volumes():
-            analyses = analyze_volume(picture, indices, self.settings, self.pace.crew)
+            analyses = analyze_volume(picture, indices, self.settings, self.pace.executor)
             for index, (plane, analysis) in zip(indices, analyses, strict=True):
                 mask = _inked(analysis.mask, analysis.foreground, self.settings.ink)
                 photograph = self.document.flavour == "pdf" and photographs.is_photograph(plane)
@@ -81,7 +81,7 @@ class Masking:
         samples: list[tuple[int, list[np.ndarray]]] = []
         # Previews need every block again.
         for step in paint_volumes(
-            picture, picture.volumes(), self.settings, self.pace.crew, keep, None if self.shown else done
+            picture, picture.volumes(), self.settings, self.pace.executor, keep, None if self.shown else done
         ):
             self.pace.advance(step.share * share_of_file(self.document, picture))
             if self.shown:
@@ -140,7 +140,7 @@ class Masking:
         for step in self._blocks(picture, store.put, done):
             site.note(step.name, step.tally)
         for level in store.shrinking():
-            for _ in self.pace.crew.run(level):
+            for _ in self.pace.executor.run(level):
                 pass
 
 
@@ -149,6 +149,6 @@ def mask_elsewhere(
 ) -> tuple[bytes, list[Note], list[str]]:
     """A cluster's task for a file that fits in memory. It writes nothing, so a lost worker leaves nothing."""
     with open_document(source, settings.most_pixels) as document:
-        masking, file = Masking(document, settings, Pace.alone(), shown), io.BytesIO()
+        masking, file = FileSegmenter(document, settings, Pace.alone(), shown), io.BytesIO()
         masking.look() if suffix is None else masking.write(file, suffix)
     return file.getvalue(), masking.notes, masking.previews

@@ -6,7 +6,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from firstspike.blocks import Block
+from firstspike.engine.blocks import Block
 
 Model_co = TypeVar("Model_co", covariant=True)
 

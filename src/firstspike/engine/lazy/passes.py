@@ -13,10 +13,11 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 
-from firstspike import blocks, tiling
-from firstspike.blocks import Block
-from firstspike.lazy.rereading import Key, reread
-from firstspike.pixels import as_array, frozen, to_grey
+from firstspike import tiling
+from firstspike.engine import blocks
+from firstspike.engine.blocks import Block
+from firstspike.engine.lazy.rereading import Key, reread
+from firstspike.pixels import as_array, frozen, to_grey, to_rgb
 
 _OBJECTS = np.empty(0, object)
 _MERGED_PER_AXIS = 8
@@ -73,7 +74,7 @@ class _Visit:
         ]
         window = _joined(strips, 0)
         if self.colour:
-            window = to_grey(window, None if extremes is None else extremes[plane])
+            window = to_grey(to_rgb(window, None if extremes is None else extremes[plane]))
         return self.look(*(box.flat[0] for box in known), frozen(window), self.block)
 
 

@@ -7,7 +7,7 @@ holds no content. Whatever fails one of these is left to the network.
 import cv2
 import numpy as np
 
-from firstspike.models.survey import Survey
+from firstspike.calibration.survey import Survey
 
 _WHOLE_SIDE = 0.9  # a slightly turned page touches the side at one corner
 _LEAST_DEPTH = 0.35  # of the picture's range: lids and desks are about as dark as ink

@@ -5,9 +5,9 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from firstspike.models.border import find_border
-from firstspike.models.polarity import Moments
-from firstspike.models.survey import Survey, survey
+from firstspike.calibration.border import find_border
+from firstspike.calibration.polarity import Moments
+from firstspike.calibration.survey import Survey, survey
 from firstspike.neurons.cells import CELL
 from firstspike.pixels import frozen, full_scale, value_range
 
@@ -31,7 +31,7 @@ def _fill(plane: np.ndarray, lost: np.ndarray) -> np.ndarray:
     return filled
 
 
-class Surveyed:
+class Summary:
     detail: Moments | None = None  # where its own cells cannot give it
 
     def __init__(self, plane: np.ndarray) -> None:

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from firstspike import blocks, tiling
+from firstspike import tiling
 from firstspike.batch.blockwise import paint_volumes
 from firstspike.batch.planes import Settings
 from firstspike.batch.running import Pace
-from firstspike.blocks import Plane
+from firstspike.engine import blocks
+from firstspike.engine.blocks import Plane
+from firstspike.engine.protocol import Decision, Painted
 from firstspike.files.picture import Index, Picture
 from firstspike.files.tiled import Tiles, encode_tiles
 from firstspike.files.zarr_writing import create_array, open_array
-from firstspike.models.decision import Decision, Painted
 from firstspike.objects.blockwise import Counter, cores, labels_in
 from firstspike.objects.properties import Table
 from firstspike.tiling import Region
@@ -58,7 +59,7 @@ def _label_tiles(plane: int, region: Region, near: Sequence[tuple[Path, np.ndarr
 
 
 @dataclass
-class LargeCensus:
+class LargeCounter:
     picture: Picture
     indices: list[Index]
     settings: Settings
@@ -77,7 +78,7 @@ class LargeCensus:
         create_array(store, shape, "ZYX"[-len(shape) :], np.uint8, side=_CHUNK)
         put, decisions, found, own = partial(_put_marks, store, len(shape) == 3), [], 0, 0
         for step in paint_volumes(
-            self.picture, [self.indices], self.settings, self.pace.crew, put, with_sure=True
+            self.picture, [self.indices], self.settings, self.pace.executor, put, with_sure=True
         ):
             self.pace.advance(_MARKING * step.share)
             own += step.kept
@@ -107,7 +108,7 @@ class LargeCensus:
         )
         parts, regions = {}, cores(shape)
         for number, part in enumerate(
-            self.pace.crew.run(partial(counter, *one) for one in enumerate(regions))
+            self.pace.executor.run(partial(counter, *one) for one in enumerate(regions))
         ):
             self.pace.advance((1 - _MARKING) * len(self.indices) / len(regions))
             if part is not None:
@@ -140,4 +141,4 @@ class LargeCensus:
                 touching = np.flatnonzero(((bounds[..., 0] < stops) & (bounds[..., 1] > starts)).all(1))
                 yield partial(_label_tiles, plane, region, [self._reaches[at][1:] for at in touching])
 
-        return self.pace.crew.run(calls())
+        return self.pace.executor.run(calls())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from firstspike.models.survey import Survey
+from firstspike.calibration.survey import Survey
 from firstspike.neurons.jit import kernel
 
 _BANDS = 6  # from within a cell up to 128 pixels, the size of a large nucleus

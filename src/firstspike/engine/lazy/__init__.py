@@ -9,10 +9,10 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from firstspike import blocks
-from firstspike.blocks import Block
+from firstspike.engine import blocks
+from firstspike.engine.blocks import Block
+from firstspike.engine.lazy.passes import LazyPasses
 from firstspike.errors import InputError
-from firstspike.lazy.passes import LazyPasses
 from firstspike.limits import MOST_BLOCKWISE_PIXELS
 from firstspike.models.adaptive import Adaptive
 from firstspike.models.paper import Paper

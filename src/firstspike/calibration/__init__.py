@@ -1,0 +1,1 @@
+"""What is measured of an image before a network fires on it."""

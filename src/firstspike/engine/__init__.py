@@ -1,0 +1,1 @@
+"""The one pipeline that makes masks: calibrate a model once, then predict block by block."""
