@@ -13,7 +13,7 @@ import tifffile
 
 from firstspike.errors import InputError
 from firstspike.files import kinds
-from firstspike.files.picture import COLOURS, RGB, Index, Picture, Scale, check_size, windowed
+from firstspike.files.picture import COLOURS, Index, Picture, Scale, check_size, windowed
 from firstspike.files.tiff import brightness, check_flat, dpi_of, palette_of, resolution
 from firstspike.files.tiled import has_windows, read_window
 from firstspike.files.units import micrometres, seconds
@@ -132,8 +132,6 @@ def _picture(series: tifffile.TiffPageSeries, scale: Scale, names: list[str], mo
     read_plane, greys = _plane_reader(series), _indexed_greys(series.keyframe)
 
     def read(index: Index, channel: int | None, region: Region | None = None) -> np.ndarray:
-        if channel == RGB:
-            return frozen(np.stack([read(index, one, region) for one in range(3)], -1))
         places = dict(zip(axes, index, strict=True)) | {"C": (channel or 0) // samples}
         if colour and (channel is None or "C" in sizes):
             return frozen(

@@ -12,13 +12,12 @@ import numpy as np
 from firstspike.engine.blocks import Plane
 from firstspike.errors import InputError
 from firstspike.limits import MOST_BLOCKWISE_PIXELS
-from firstspike.pixels import frozen, to_grey, to_rgb
+from firstspike.pixels import frozen, to_grey
 from firstspike.tiling import Region, moved
 
 Index = tuple[int, ...]
 Window = Callable[[Index, int | None, Region], np.ndarray]
 COLOURS = ("red", "green", "blue")
-RGB = -1  # as a channel: all three of a picture whose channels are COLOURS, as (rows, columns, 3)
 
 
 @dataclass(frozen=True)
@@ -140,8 +139,6 @@ def one_channel(pixels: np.ndarray, channel: int | None) -> np.ndarray:
     """Of grey, or of pixels whose last axis is channels. None is the grey of colour."""
     if pixels.ndim == 2:
         return frozen(pixels)
-    if channel == RGB:
-        return frozen(to_rgb(pixels))
     return frozen(to_grey(pixels) if channel is None else pixels[..., channel])
 
 
@@ -174,7 +171,7 @@ def page(
 
     def read(_: Index, channel: int | None) -> np.ndarray:
         pixels = one_channel(decode(False) if channel is None else in_colour(), channel)
-        pixels = pixels.swapaxes(0, 1) if swapped else pixels
+        pixels = pixels.T if swapped else pixels
         down, across = -1 if orientation in (3, 4, 7, 8) else 1, -1 if orientation in (2, 3, 6, 7) else 1
         return frozen(pixels[::down, ::across])
 

@@ -16,7 +16,6 @@ from firstspike.errors import InputError
 from firstspike.files.kinds import is_store
 from firstspike.files.picture import (
     COLOURS,
-    RGB,
     Document,
     Index,
     Layout,
@@ -73,8 +72,8 @@ def _picture(array: "zarr.Array[Any]", letters: str, names: tuple[str, ...], mos
 
     def window(index: Index, channel: int | None, region: Region) -> np.ndarray:
         places = dict(zip(axes, index, strict=True))
-        if "C" in sizes and names == COLOURS and channel in (None, RGB):
-            return one_channel(np.stack([read(places | {"C": at}, region) for at in range(3)], -1), channel)
+        if "C" in sizes and names == COLOURS and channel is None:
+            return one_channel(np.stack([read(places | {"C": at}, region) for at in range(3)], -1), None)
         return one_channel(read(places | {"C": channel or 0}, region), channel)
 
     shape = tuple(sizes[letter] for letter in axes + "YX")
