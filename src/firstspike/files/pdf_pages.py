@@ -1,70 +1,120 @@
-"""Telling a plain scan from any other PDF page, by what its content stream paints."""
+"""Telling a plain scan from any other PDF page, by what a viewer shows of it."""
 
-from dataclasses import dataclass, field
+import io
+import zlib
 
+import cv2
+import numpy as np
 import pikepdf
-from pikepdf import Matrix, Name, Object, Rectangle
+from pikepdf import Array, Name, Object
+from PIL import ImageFile, Jpeg2KImagePlugin, JpegImagePlugin
+
+from firstspike.files.pdf_content import MOST_STEPS, Content
+from firstspike.files.pdf_render import Renderer, UnreadableError
+from firstspike.files.picture import check_size
 
 _LEAST_COVER = 0.5  # of the page; a scan may have been given margins, and an illustration is smaller
-_INVISIBLE = (3, 7)  # the text modes that paint nothing, as OCR layers use
-_SHOW_TEXT = {"Tj", "TJ", "'", '"'}
-_PAINT_PATH = {"S", "s", "f", "F", "f*", "B", "B*", "b", "b*", "sh"}
-_DEEPEST_FORM = 8  # real files nest two or three deep, and a damaged one may nest for ever
+_UNSEEN = 8  # grey levels
+_EDGE = np.ones((5, 5), np.uint8)  # around which a renderer blends an image with its surroundings
+# These formats state a size of their own, and a decoder believes that one.
+_HEADERS: dict[Object, type[ImageFile.ImageFile]] = {
+    Name.DCTDecode: JpegImagePlugin.JpegImageFile,
+    Name.JPXDecode: Jpeg2KImagePlugin.Jpeg2KImageFile,
+}
 
 
-@dataclass
-class Painting:
-    """What a page shows. Whatever is painted before a scan lies hidden beneath it."""
-
-    images: list[tuple[Object, Matrix]] = field(default_factory=list)
-    on_top: str | None = None  # something visible that is painted after the last image
+def _listed(value: Object | None) -> list[Object]:
+    return list(value) if isinstance(value, Array) else [] if value is None else [value]
 
 
-def _walk(
-    owner: Object, resources: Object | None, matrix: Matrix, mode: int, painting: Painting, depth: int
-) -> None:
-    saved = []
-    for instruction in pikepdf.parse_content_stream(owner):
-        operator, operands = str(instruction.operator), instruction.operands
-        if operator == "q":
-            saved.append((matrix, mode))
-        elif operator == "Q" and saved:
-            matrix, mode = saved.pop()
-        elif operator == "cm":
-            matrix = Matrix(*map(float, operands)) @ matrix
-        elif operator == "Tr":
-            mode = int(operands[0])
-        elif operator in _SHOW_TEXT and mode not in _INVISIBLE:
-            painting.on_top = "visible text"
-        elif operator in _PAINT_PATH or operator == "INLINE IMAGE":
-            painting.on_top = "drawings"
-        elif operator == "Do" and resources is not None:
-            drawn = resources.get("/XObject", pikepdf.Dictionary()).get(str(operands[0]))
-            if drawn is not None and drawn.get("/Subtype") == Name.Image:
-                painting.images.append((drawn, matrix))
-                painting.on_top = None
-            elif drawn is not None and depth < _DEEPEST_FORM:
-                inner = Matrix(drawn.Matrix) @ matrix if "/Matrix" in drawn else matrix
-                _walk(drawn, drawn.get("/Resources", resources), inner, mode, painting, depth + 1)
+def _unwrapped(image: Object) -> bytes:
+    """Its data with every filter undone but the last."""
+    filters = _listed(image.get("/Filter"))[:-1]
+    if not filters:
+        return image.read_raw_bytes()
+    with pikepdf.new() as scratch:
+        parameters = [
+            pikepdf.Object.parse(one.unparse(resolved=True)) if one is not None else None
+            for one in _listed(image.get("/DecodeParms"))[: len(filters)]
+        ]
+        stream = scratch.make_stream(image.read_raw_bytes(), Filter=[Name(str(one)) for one in filters])
+        if parameters:
+            stream.DecodeParms = parameters
+        return stream.read_bytes(pikepdf.StreamDecodeLevel.specialized)
 
 
-def paint(page: pikepdf.Page) -> Painting:
-    painting = Painting()
-    _walk(page.obj, page.obj.get("/Resources"), Matrix(), 0, painting, 0)
-    return painting
+def check_image(image: Object, most_pixels: int) -> None:
+    """Refuse an image that is too large, and notice damage, which a viewer would paint over in silence."""
+    try:
+        size, filters = (int(image.Width), int(image.Height)), _listed(image.get("/Filter"))
+    except (AttributeError, TypeError, ValueError):
+        raise UnreadableError("its image has no size") from None
+    check_size(size[::-1], most_pixels, "an image in it")
+    try:
+        if filters and filters[-1] in _HEADERS:
+            coded = _HEADERS[filters[-1]](io.BytesIO(_unwrapped(image)))
+        else:
+            if filters and filters[-1] == Name.FlateDecode:
+                _inflate(_unwrapped(image))
+            return
+    except (OSError, SyntaxError, ValueError, zlib.error, pikepdf.PdfError):
+        raise UnreadableError("its image is damaged") from None
+    check_size(coded.size[::-1], most_pixels, "an image in it")
+    if coded.size != size:
+        raise UnreadableError("its image is not of the size that it states")
+    if coded.format == "JPEG":
+        try:
+            coded.draft("L", (1, 1))
+            coded.load()
+        except OSError:
+            raise UnreadableError("its image is damaged") from None
 
 
-def why_no_scan(page: pikepdf.Page, painting: Painting) -> str | None:
-    if len(painting.images) != 1:
-        return "it has several images" if painting.images else "it has no image"
-    if painting.on_top:
-        return f"it has {painting.on_top}"
-    image, matrix = painting.images[0]
-    box = Rectangle(page.cropbox)
-    if abs(matrix.a * matrix.d - matrix.b * matrix.c) < _LEAST_COVER * box.width * box.height:
+def _inflate(data: bytes) -> None:
+    """Piece by piece, keeping nothing."""
+    inflater = zlib.decompressobj()
+    for start in range(0, len(data), 1 << 14):
+        inflater.decompress(data[start : start + (1 << 14)])
+    if not inflater.eof:
+        raise ValueError("the stream ends early")
+
+
+def _why_not_alone(on_black: np.ndarray, on_white: np.ndarray) -> str | None:
+    """From `Renderer.proofs`. A plain scan shows unchanged in one convex piece, amid one flat colour."""
+    shown = cv2.absdiff(on_black, on_white) > _UNSEEN
+    piece = np.zeros(shown.shape, np.uint8)
+    if shown.any():
+        cv2.fillConvexPoly(piece, cv2.convexHull(cv2.findNonZero(shown.view(np.uint8))), 1)
+    if piece.mean() < _LEAST_COVER:
         return "its image covers only part of it"
-    if "/SMask" in image or "/Mask" in image:
+    inside = cv2.erode(piece, _EDGE, borderValue=0) > 0
+    margins = on_white[cv2.dilate(piece, _EDGE) == 0]
+    covered = (on_black[inside] > _UNSEEN) | (on_white[inside] < 255 - _UNSEEN)
+    if covered.mean() > _LEAST_COVER:
+        return "its image is partly transparent"
+    if covered.any() or (margins.size and np.ptp(margins) > _UNSEEN):
+        return "it has visible text or drawings"
+    return None
+
+
+def why_not_drawn(content: Content) -> str | None:
+    """Why a renderer should not be given the page."""
+    if content.steps > MOST_STEPS:
+        return f"it takes over {MOST_STEPS:,} steps to draw"
+    return "its content is malformed" if content.malformed else None
+
+
+def why_no_scan(content: Content, renderer: Renderer, number: int) -> str | None:
+    if reason := why_not_drawn(content):
+        return reason
+    if content.draws != 1 or not content.images:
+        return "it has several images" if content.draws > 1 else "it has no image that could be replaced"
+    ((image, _),) = content.images.values()
+    if "/SMask" in image or "/Mask" in image or image.get("/SMaskInData", 0) != 0:
         return "its image is partly transparent"
     if image.get("/ImageMask") or image.get("/BitsPerComponent") == 1:
         return "it is black and white already"
-    return None
+    try:
+        return _why_not_alone(*renderer.proofs(number))
+    except UnreadableError as error:
+        return str(error)
