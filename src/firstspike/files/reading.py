@@ -101,7 +101,7 @@ def _open(path: Path, most_pixels: int) -> Iterator[Document]:
                 document = Document(tiff.pages(file, most_pixels), len(file.pages))
             yield replace(document, by_blocks=_by_blocks(file, most_pixels))
     elif kind == "pdf" or (kind is None and suffix == ".pdf"):
-        if find_spec("pikepdf") is None:
+        if not (find_spec("pikepdf") and find_spec("pypdfium2")):
             raise missing_extra("pdf", "reading a PDF")
         from firstspike.files.pdf import open_pdf
 
