@@ -161,7 +161,10 @@ def test_a_scan_looks_as_it_did_in_a_viewer(command, name):
     assert command("segment", source, "-o", "out.pdf")[0] == 0
     before, after = render(source, 1), render("out.pdf", 1)
     assert depths("out.pdf") == [1]
-    assert f_measure(after < 128, before < np.median(before) - 25) > 90  # one line is pale
+    # One line is pale, so no single threshold of the scan is the truth. These two sets of pixels are certain.
+    ink, paper = before < 100, before > np.median(before) - 10
+    assert (after[ink] < 128).mean() > 0.99
+    assert (after[paper] > 128).mean() > 0.99
 
 
 def as_stored(kind):
