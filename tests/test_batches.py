@@ -16,7 +16,8 @@ from pictures import COMMAND, grainy, hear_ctrl_c, load, page
 from PIL import Image
 
 import firstspike as fs
-from firstspike.batch.plan import Source, output_names
+from firstspike.batch.inputs import Source
+from firstspike.batch.plan import output_names
 
 GREY = page()[0]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and links")

@@ -54,7 +54,10 @@ class Counting:
             census = FileCounter(document, rules, pace, "overlay" in self.extras)
             files = {
                 name: stack.enter_context(
-                    extra.ledger.writing(extra.targets[index], Entry(stamp, recipe, []))
+                    extra.ledger.writing(
+                        extra.targets[index],
+                        Entry(stamp + extra.ledger.stamp(document.dependencies), recipe, []),
+                    )
                 )
                 for (name, extra), stamp in zip(self.extras.items(), stamps[1:], strict=True)
             }
@@ -72,7 +75,7 @@ class Counting:
                     files[name].write(content)
             tables = [row.pop("objects") for row in census.rows]
             rows = [row | {"columns": list(table)} for row, table in zip(census.rows, tables, strict=True)]
-            entry = Entry(stamps[0] + self.ledger.stamp(document.parts), recipe, rows)
+            entry = Entry(stamps[0] + self.ledger.stamp(document.dependencies), recipe, rows)
         self.ledger.remember(self.table, source, entry, packed(tables))
         return _outcome(source, entry, up_to_date=False)
 

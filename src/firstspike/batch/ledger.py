@@ -1,134 +1,60 @@
-"""The hidden file in an output folder that records what was written there, from what, and how."""
+"""Writing outputs safely: which files are ours to replace, and which are up to date."""
 
-import hashlib
 import itertools
-import json
 import os
-import sqlite3
-import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import BinaryIO
 
+from firstspike.batch import stamps
+from firstspike.batch.inputs import Inputs
+from firstspike.batch.record import Entry, Record, RecordError
+from firstspike.batch.runs import Run
+from firstspike.batch.stamps import Stamp
 from firstspike.errors import InputError
 from firstspike.files.kinds import is_store
 
-if TYPE_CHECKING:
-    from firstspike.batch.plan import Inputs
-
-NAME = ".firstspike.db"
-FORMAT_VERSION = 1
-_SCHEMA = f"""
-    BEGIN IMMEDIATE;
-    CREATE TABLE IF NOT EXISTS outputs (name, digest, entry, PRIMARY KEY (name, digest));
-    CREATE TABLE IF NOT EXISTS rows (name, source, entry, PRIMARY KEY (name, source));
-    PRAGMA user_version = {FORMAT_VERSION};
-    COMMIT;
-"""
-_OBJECTS = """
-    CREATE TABLE IF NOT EXISTS objects (name, source, number, plane, part, PRIMARY KEY (name, source, number))
-"""
-_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini", NAME)  # what looking at a folder may leave in it
-_PART = ".firstspike-part"
-_PATIENCE = 60  # seconds to wait for another run that writes to the same folder
-
-
-@dataclass(frozen=True)
-class Entry:
-    sources: list[list[Any]]  # path from the ledger, size and time of change
-    recipe: str
-    notes: list[Any]
-
-
-def _files(store: Path) -> Iterator[Path]:
-    seen = set()
-    for place, folders, names in os.walk(store, followlinks=True):
-        if (real := os.path.realpath(place)) in seen:  # a loop of links
-            folders.clear()
-            continue
-        seen.add(real)
-        folders.sort()
-        yield from (Path(place, name) for name in sorted(names))
-
-
-def _digest(path: Path) -> str:
-    if path.is_dir():
-        whole = hashlib.sha256()
-        for part in _files(path):
-            if part.name not in _LITTER:
-                whole.update(os.fsencode(f"{part.relative_to(path).as_posix()}\0{_digest(part)}"))
-        return whole.hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _size_and_change(path: Path) -> list[int]:
-    """A store changes with any of its files. Their times are summed, because a copy may set them back."""
-    size = change = 0
-    for part in _files(path) if path.is_dir() else [path]:
-        if part.name not in _LITTER:
-            status = part.stat()
-            size, change = size + status.st_size, change + status.st_mtime_ns
-    return [size, change]
-
-
-def hidden_name(target: Path) -> str:
-    return "." + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
-
 
 class Ledger:
-    """A file is ours while it has the checksum that was recorded before it got its name.
+    """The outputs in one folder. A file is ours while it has the checksum that was recorded for it.
 
-    So a run that is killed at any point leaves the old file or the new one, and both are known.
+    The checksum is recorded before the file gets its name, so a run that is killed at any point leaves the
+    old file or the new one, and both are known. If the user `named` the output itself, and not just its
+    folder, it may replace the result of another input.
     """
 
-    def __init__(self, folder: Path, overwrite: bool) -> None:
-        self.folder, self.overwrite = folder, overwrite
-        self._lock = threading.RLock()
-        self._database: sqlite3.Connection | None = None
-        self._leftovers: dict[Path, list[Path]] = {}
-
-    def _run(self, statement: str, *values: object) -> list[Any]:
-        path = self.folder / NAME
-        with self._lock:
-            try:
-                if self._database is None:
-                    database = sqlite3.connect(path, _PATIENCE, isolation_level=None, check_same_thread=False)
-                    ((version,),) = database.execute("PRAGMA user_version")
-                    if version > FORMAT_VERSION:
-                        raise InputError(
-                            f"{path} was written by a newer firstspike: upgrade, or use another folder"
-                        )
-                    if version == 0:
-                        database.executescript(_SCHEMA)
-                    self._database = database
-                return self._database.execute(statement, values).fetchall()
-            except sqlite3.OperationalError as error:
-                raise OSError(f"cannot keep the record in {path}: {error}") from error
-            except sqlite3.DatabaseError as error:
-                raise InputError(f"{path} is damaged. Delete it, and run again with --overwrite") from error
+    def __init__(self, folder: Path, overwrite: bool, named: bool = False) -> None:
+        self.folder, self.overwrite, self.named = folder, overwrite, named
+        self._record, self._run = Record(folder), Run(folder)
+        self._checksums: dict[Path, tuple[stamps.Status, str]] = {}
 
     def close(self) -> None:
-        if self._database is not None:
-            self._database.close()
+        self._run.end()
+        self._record.close()
 
     def _name(self, target: Path) -> bytes:
         return os.fsencode(target.relative_to(self.folder).as_posix())
 
-    def stamp(self, sources: Sequence[Path]) -> list[list[Any]]:
-        """Paths are relative, so that inputs and outputs can be moved together."""
-        here = self.folder.resolve()
-        return [
-            [
-                os.path.relpath(place, here) if place.drive == here.drive else str(place),
-                *_size_and_change(place),
-            ]
-            for place in map(Path.resolve, sources)
-        ]
+    def _signed(self, entry: Entry) -> str:
+        return replace(entry, folder=str(self.folder.resolve()), run=self._run.name).dumps()
 
-    def claim(self, target: Path, inputs: "Inputs | None" = None) -> Entry | None:
+    def stamp(self, sources: Sequence[Path]) -> list[Stamp]:
+        return [stamps.stamp(source, self.folder) for source in sources]
+
+    def _checksum(self, target: Path) -> str:
+        """Kept, so that a large output is not read again while other runs wait."""
+        status = stamps.status(target)
+        if target not in self._checksums or self._checksums[target][0] != status:
+            self._checksums[target] = status, stamps.checksum(target)
+        return self._checksums[target][1]
+
+    def _entries(self, target: Path) -> dict[str, Entry]:
+        rows = self._record.select("SELECT digest, entry FROM outputs WHERE name = ?", self._name(target))
+        return {checksum: Entry.loads(entry) for checksum, entry in rows}
+
+    def claim(self, target: Path, inputs: Inputs | None = None) -> Entry | None:
         """What `target` was made from, if it is ours. Raises if it is someone else's and must stay."""
         if inputs is not None and inputs.overlaps(target):
             raise InputError(
@@ -138,12 +64,11 @@ class Ledger:
             raise InputError(f"the output {target} is a folder")
         if not target.exists():
             return None
-        known = (self.folder / NAME).exists()
-        entries = dict(
-            self._run("SELECT digest, entry FROM outputs WHERE name = ?", self._name(target)) if known else []
-        )
-        if entries and (entry := entries.get(_digest(target))):
-            return Entry(**json.loads(entry))
+        if entries := self._entries(target):
+            checksum = self._checksum(target)
+            # Another run may have replaced it since the first look.
+            if entry := entries.get(checksum) or self._entries(target).get(checksum):
+                return entry
         if not self.overwrite:
             history = (
                 "has been changed since firstspike wrote it" if entries else "was not written by firstspike"
@@ -151,86 +76,110 @@ class Ledger:
             raise InputError(f"{target} exists and {history}. To replace it, add --overwrite")
         return None
 
-    def _sources(self, entry: Entry) -> list[Path]:
-        return [self.folder.resolve() / place for place, _, _ in entry.sources]
+    def _same_input(self, entry: Entry, now: Stamp) -> bool:
+        """Whether `entry` was made from the input of `now`: moved, or changed in its place."""
+        earlier, here = entry.sources[0], self.folder.resolve()
+        then = Path(entry.folder or here)
+        original, source = then / earlier.place, here / now.place
+        if os.path.normpath(original) == os.path.normpath(source) or earlier.content == now.content:
+            return True
+        original = Path(os.path.normpath(original))
+        if earlier.place == now.place:  # inputs and outputs have moved together, unless the input stayed
+            return not original.exists() or Record(then).path.exists() or original.samefile(source)
+        if original.exists():
+            return original.samefile(source)
+        return earlier.content is None and (earlier.size, earlier.modified) == (now.size, now.modified)
 
-    def still_holds(self, entry: Entry, source: Path, recipe: str) -> bool:
-        """Whether `entry` was made in this way from `source` as it is now."""
-        others = self._sources(entry)[1:]
-        return (
-            entry.recipe == recipe
-            and all(map(Path.exists, others))
-            and self.stamp([source, *others]) == entry.sources
-        )
+    def _keep_other_result(self, target: Path, entry: Entry | None, now: Stamp) -> None:
+        if entry and entry.sources and not (self.named or self.overwrite or self._same_input(entry, now)):
+            other = os.path.normpath(Path(entry.folder or self.folder.resolve(), entry.sources[0].place))
+            raise InputError(f"{target} was made from another file, {other}. To replace it, add --overwrite")
 
-    def current(
-        self, target: Path, source: Path, recipe: str, inputs: "Inputs", chosen: bool = False
-    ) -> Entry | None:
-        """`claim`, if `target` is up to date. Another input's result stays unless its name was `chosen`."""
-        entry = self.claim(target, inputs)
-        if entry is None:
-            return None
-        for other in self._sources(entry)[:1]:
-            if other.exists() and not other.samefile(source) and not (chosen or self.overwrite):
+    def _keep_rival_result(self, target: Path, others: Iterable[Entry], ours: Entry) -> None:
+        """A run that is still going will report its results as done, so only equal ones may replace them."""
+        for other in others:
+            equal = other.recipe == ours.recipe and all(map(stamps.unchanged, other.sources, ours.sources))
+            if not equal and self._run.is_rival(other.run):
                 raise InputError(
-                    f"{target} was made from another file, {other.resolve()}. To replace it, add --overwrite"
+                    f"another run is writing {target}, from another input or with other settings"
+                    + self._run.stale_lock_hint(other.run)
                 )
-        return entry if self.still_holds(entry, source, recipe) else None
+
+    def _restamped(self, entry: Entry, source: Path) -> list[Stamp] | None:
+        """The files of `entry` as they are now, found from `source`. None if one is missing."""
+        home, then = source.resolve().parent, Path(entry.folder or self.folder.resolve())
+        places = [then / one.place for one in entry.sources]
+        paths = [source, *(home / os.path.relpath(place, places[0].parent) for place in places[1:])]
+        if not (entry.sources and all(map(Path.exists, paths))):
+            return None
+        return [stamps.stamp(path, self.folder, one) for path, one in zip(paths, entry.sources, strict=True)]
+
+    def still_holds(self, entry: Entry, source: Path, recipe: str) -> list[Stamp] | None:
+        """Today's stamps, if `entry` was made in this way from `source` as it is now."""
+        now = self._restamped(entry, source) if entry.recipe == recipe else None
+        return now if now and all(map(stamps.unchanged, entry.sources, now)) else None
+
+    def current(self, target: Path, source: Path, recipe: str, inputs: Inputs) -> Entry | None:
+        """`claim`, if `target` is up to date. Raises if it is the result of another input."""
+        entry = self.claim(target, inputs)
+        if entry is None or not entry.sources:
+            return None
+        if not (now := self.still_holds(entry, source, recipe)):
+            self._keep_other_result(target, entry, stamps.stamp(source, self.folder, entry.sources[0]))
+            return None
+        if now != entry.sources or entry.folder != str(self.folder.resolve()):  # something has moved
+            moved = replace(entry, sources=now, folder=str(self.folder.resolve()))
+            with suppress(RecordError), self._record.transaction():  # the folder may be read-only
+                self._record.execute(
+                    "UPDATE outputs SET entry = ? WHERE name = ? AND digest = ?",
+                    *(moved.dumps(), self._name(target), self._checksums[target][1]),
+                )
+        return entry
 
     def remember(self, table: Path, source: Path, entry: Entry, objects: Iterable[tuple[int, bytes]]) -> None:
         """Keep what one input adds to the tables: its summary, and the objects of its planes in parts."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        key = self._name(table), os.fsencode(source)
-        with self._lock:
-            self._run("BEGIN IMMEDIATE")
-            assert self._database is not None
-            with self._database:  # all or nothing
-                self._run(_OBJECTS)
-                self._run("DELETE FROM objects WHERE name = ? AND source = ?", *key)
-                for number, (plane, part) in enumerate(objects):
-                    self._run("INSERT INTO objects VALUES (?, ?, ?, ?, ?)", *key, number, plane, part)
-                self._run("REPLACE INTO rows VALUES (?, ?, ?)", *key, json.dumps(vars(entry)))
-                self._run("COMMIT")
+        key, execute = (self._name(table), os.fsencode(source)), self._record.execute
+        with self._record.transaction():
+            execute("DELETE FROM objects WHERE name = ? AND source = ?", *key)
+            for number, (plane, part) in enumerate(objects):
+                execute("INSERT INTO objects VALUES (?, ?, ?, ?, ?)", *key, number, plane, part)
+            execute("REPLACE INTO rows VALUES (?, ?, ?)", *key, self._signed(entry))
 
     def objects(self, table: Path, source: Path) -> Iterator[tuple[int, bytes]]:
         query = "SELECT plane, part FROM objects WHERE name = ? AND source = ? AND number = ?"
         for number in itertools.count():
-            if not (found := self._run(query, self._name(table), os.fsencode(source), number)):
+            if not (found := self._record.select(query, self._name(table), os.fsencode(source), number)):
                 return
             yield found[0]
 
     def recall(self, table: Path, source: Path) -> Entry | None:
         query = "SELECT entry FROM rows WHERE name = ? AND source = ?"
-        found = (
-            self._run(query, self._name(table), os.fsencode(source)) if (self.folder / NAME).exists() else []
-        )
-        return Entry(**json.loads(found[0][0])) if found else None
-
-    def _sweep(self, target: Path) -> None:
-        """Remove what a killed run left of this output."""
-        with self._lock:
-            if target.parent not in self._leftovers:
-                self._leftovers[target.parent] = list(target.parent.glob(f".*{_PART}"))
-        for part in self._leftovers[target.parent]:
-            if part.name.startswith(hidden_name(target)):
-                part.unlink(missing_ok=True)
+        found = self._record.select(query, self._name(table), os.fsencode(source))
+        return Entry.loads(found[0][0]) if found else None
 
     @contextmanager
     def naming(self, part: Path, target: Path, entry: Entry) -> Iterator[None]:
         """Record a whole `part` before the caller renames it to `target`, and forget the old one after."""
-        self.claim(target)  # it may have been edited while this one was made
-        name, digest, existed = self._name(target), _digest(part), target.exists()
-        self._run("REPLACE INTO outputs VALUES (?, ?, ?)", name, digest, json.dumps(vars(entry)))
-        yield
-        if existed:
-            self._run("DELETE FROM outputs WHERE name = ? AND digest != ?", name, digest)
+        row, execute = (self._name(target), stamps.checksum(part), self._signed(entry)), self._record.execute
+        self._run.begin()
+        with self._record.transaction():
+            self._keep_rival_result(target, self._entries(target).values(), entry)
+            earlier = self.claim(target)  # a user or another run may have written it meanwhile
+            if entry.sources:
+                self._keep_other_result(target, earlier, entry.sources[0])
+            execute("REPLACE INTO outputs VALUES (?, ?, ?)", *row)
+        with self._record.transaction():
+            execute("INSERT OR IGNORE INTO outputs VALUES (?, ?, ?)", *row)  # an equal run may drop it
+            yield
+            execute("DELETE FROM outputs WHERE name = ? AND digest != ?", *row[:2])
+        self._checksums.pop(target, None)
 
     @contextmanager
     def writing(self, target: Path, entry: Entry | None = None) -> Iterator[BinaryIO]:
         """A file that becomes `target` only when it is whole. `entry` may be filled in meanwhile."""
         target.parent.mkdir(parents=True, exist_ok=True)
-        self._sweep(target)
-        part = target.with_name(f"{hidden_name(target)}.{os.getpid()}{_PART}")
+        part = self._run.new_part(target.parent)
         try:
             with part.open("w+b") as file:
                 yield file
@@ -240,19 +189,3 @@ class Ledger:
                 part.replace(target)
         finally:
             part.unlink(missing_ok=True)
-
-
-def written_in(folder: Path, beside_sources: bool) -> set[Path]:
-    """The files below `folder` that its ledger knows as outputs, or only those made from files in it."""
-    if not (folder / NAME).is_file():
-        return set()
-    with closing(Ledger(folder, overwrite=False)) as ledger:
-        return {
-            folder / os.fsdecode(name)
-            for name, entry in ledger._run("SELECT name, entry FROM outputs")
-            if not beside_sources
-            or any(
-                Path(place).parent == Path(os.fsdecode(name)).parent
-                for place, *_ in json.loads(entry)["sources"]
-            )
-        }

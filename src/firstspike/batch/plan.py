@@ -4,46 +4,13 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
-from firstspike.batch.ledger import written_in
+from firstspike.batch.inputs import Inputs, Source, identity
+from firstspike.batch.results import Results
 from firstspike.errors import InputError
 from firstspike.files import kinds
-
-
-@dataclass(frozen=True, slots=True)
-class Source:
-    path: Path
-    below: Path  # its path below the folder that was named
-
-
-@dataclass
-class Inputs:
-    sources: list[Source] = field(default_factory=list)
-    unreadable: list[tuple[Path, OSError]] = field(default_factory=list)
-    ignored: list[Path] = field(default_factory=list)  # files in folders that are no images
-    results: int = 0  # files in folders that firstspike wrote
-    identities: set[tuple[int, int]] = field(default_factory=set)
-    stores: bool = False  # whether any of the sources is a folder
-
-    def holds(self, path: Path) -> bool:
-        """Whether `path` is an input, under this or any other name."""
-        return path.exists() and _identity(path) in self.identities
-
-    def overlaps(self, path: Path) -> bool:
-        """Whether `path` is an input, lies in a store that is one, or is a folder that holds one."""
-        if self.holds(path) or (self.stores and any(map(self.holds, path.resolve().parents))):
-            return True
-        return path.is_dir() and any(
-            one.path.resolve().is_relative_to(path.resolve()) for one in self.sources
-        )
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_dev, status.st_ino or hash(path.resolve())
 
 
 def _walk(folder: Path, inputs: Inputs, outputs: set[Path] | None) -> Iterator[Path]:
@@ -52,19 +19,21 @@ def _walk(folder: Path, inputs: Inputs, outputs: set[Path] | None) -> Iterator[P
     def note(error: OSError) -> None:
         inputs.unreadable.append((Path(error.filename), error))
 
-    seen, ours = set(), set()
+    seen, results = set(), Results()
     for place, folders, names in os.walk(folder, onerror=note, followlinks=True):
         parent = Path(place)
         seen.add(parent.resolve())
-        if outputs is not None:  # a folder of results may be named as an input
-            ours |= written_in(parent, beside_sources=parent == folder and parent.resolve() not in outputs)
+        if outputs is not None:
+            results.enter(parent, named=parent == folder, is_output=parent.resolve() in outputs)
         stores = {name for name in folders if not kinds.is_folder(parent / name)}
         folders[:] = sorted(
             name for name in set(folders) - stores if name[0] != "." and (parent / name).resolve() not in seen
         )
-        paths = [parent / name for name in sorted([*names, *stores]) if name[0] != "."]
-        inputs.results += sum(path in ours for path in paths)
-        yield from (path for path in paths if path not in ours)
+        for path in (parent / name for name in sorted([*names, *stores]) if name[0] != "."):
+            if path in results:
+                inputs.results += 1
+            else:
+                yield path
 
 
 def _own_name(path: Path) -> Path:
@@ -81,10 +50,13 @@ def find_inputs(named: Sequence[Path], outputs: Sequence[Path] | None = None) ->
     # Several folders keep their own names, or plate1/A1.tif would collide with plate2/A1.tif.
     several = sum(map(kinds.is_folder, named)) > 1
     for top in named:
-        in_folder, prefix = kinds.is_folder(top), Path(top.resolve().name if several else "")
+        in_folder, prefix = (
+            kinds.is_folder(top),
+            Path(top.resolve().name if several and kinds.is_folder(top) else ""),
+        )
         for path in _walk(top, inputs, output_folders) if in_folder else [top]:
             try:
-                identity = _identity(path)
+                found = identity(path)
                 regular = path.is_file() or path.is_dir()
                 if not in_folder and not regular:
                     raise OSError(0, "it is not a regular file")
@@ -92,7 +64,7 @@ def find_inputs(named: Sequence[Path], outputs: Sequence[Path] | None = None) ->
                     inputs.ignored.append(path)
                 elif (place := path.parent.resolve() / path.name) not in seen:
                     seen.add(place)
-                    inputs.identities.add(identity)
+                    inputs.identities.add(found)
                     inputs.stores |= path.is_dir()
                     below = prefix / path.relative_to(top) if in_folder else _own_name(path)
                     inputs.sources.append(Source(path, below))

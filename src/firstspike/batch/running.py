@@ -1,7 +1,9 @@
 """Running one job per file on threads, so that a bad file or an interruption costs only itself."""
 
 import errno
+import sqlite3
 import threading
+import traceback
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -9,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from firstspike.batch.record import RecordError
 from firstspike.engine.executors import Executor, in_order
 from firstspike.errors import InputError
 
@@ -52,27 +55,36 @@ class Pace:
         return cls(Executor(1), lambda _: None)
 
 
-def failure(source: Path, error: Exception) -> Outcome:
-    if isinstance(error, InputError):
-        return Outcome(source, error=str(error))
+def _arose_in_reading(error: Exception) -> bool:
+    """Decoders raise every kind of error on a damaged file, so only the place tells it from our own."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
+    last = ["", *(name for name in modules if name.startswith("firstspike."))][-1]
+    return last.startswith("firstspike.files.") and "writing" not in last
+
+
+def _cause(source: Path, error: Exception) -> str:
+    if isinstance(error, InputError | RecordError):
+        return str(error)
     if isinstance(error, MemoryError):
-        return Outcome(source, error="there is not enough memory for it. Try --workers 1")
+        return "there is not enough memory for it. Try --workers 1"
     if type(error).__name__ == "KilledWorker":
-        return Outcome(source, error="several workers died on it, most likely for want of memory")
+        return "several workers died on it, most likely for want of memory"
     if isinstance(error, CancelledError):
-        return Outcome(source, error="the cluster dropped it, or its scheduler was lost")
-    full = (
-        isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    ) or "disk is full" in str(error)
+        return "the cluster dropped it, or its scheduler was lost"
     if isinstance(error, OSError) and error.strerror:
-        place = f": {error.filename}" if error.filename and Path(error.filename) != source else ""
-        return Outcome(source, error=error.strerror + place, disk_full=full)
-    cause = (
-        str(error)
-        if full
-        else f"it could not be processed, and may be damaged ({str(error) or type(error).__name__})"
-    )
-    return Outcome(source, error=cause, disk_full=full)
+        elsewhere = isinstance(error.filename, str | Path) and Path(error.filename) != source
+        return error.strerror + f": {error.filename}" * elsewhere
+    if isinstance(error, sqlite3.Error):
+        return f"the work on it could not be recorded: {error}"
+    if _arose_in_reading(error):
+        return f"it could not be read, and may be damaged ({str(error) or type(error).__name__})"
+    return f"firstspike met an error of its own ({type(error).__name__}: {error})"
+
+
+def failure(source: Path, error: Exception) -> Outcome:
+    """What to tell the user of an error in the job of `source`."""
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return Outcome(source, error=_cause(source, error), disk_full=full or "disk is full" in str(error))
 
 
 def run_jobs(
@@ -106,7 +118,7 @@ def run_jobs(
 
         try:
             return job(index, Pace(each, step))
-        except Exception as error:  # decoders raise every kind of error on a damaged file
+        except Exception as error:
             return failure(sources[index], error)
         finally:
             step(1)

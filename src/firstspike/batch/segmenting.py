@@ -24,7 +24,6 @@ class Segmenting:
     targets: list[Path]
     ledger: Ledger
     settings: Settings
-    named_output: bool  # the user chose this very file, and not just its folder
     watch: Watcher | None = None
 
     def _make(self, masking: FileSegmenter, source: Path, target: Path, entry: Entry | None) -> None:
@@ -50,7 +49,7 @@ class Segmenting:
     def __call__(self, index: int, pace: Pace) -> Outcome:
         source, target = self.inputs.sources[index].path, self.targets[index]
         recipe = self.settings.record
-        previous = self.ledger.current(target, source, recipe, self.inputs, self.named_output)
+        previous = self.ledger.current(target, source, recipe, self.inputs)
         if previous and not self.watch:
             return Outcome(source, [Note(*note) for note in previous.notes], up_to_date=True, target=target)
         stamp = self.ledger.stamp([source])  # before reading, so that a file still being copied is done again
@@ -59,7 +58,7 @@ class Segmenting:
                 return Outcome(source)
             kinds.check_pdf_pair(document.flavour == "pdf", target)
             masking = FileSegmenter(document, self.settings, pace, shown=self.watch is not None)
-            entry = Entry(stamp + self.ledger.stamp(document.parts), recipe, masking.notes)
+            entry = Entry(stamp + self.ledger.stamp(document.dependencies), recipe, masking.notes)
             self._make(masking, source, target, None if previous else entry)
         for note, previews in zip(masking.notes, masking.previews, strict=False):
             assert self.watch is not None

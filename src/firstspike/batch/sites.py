@@ -1,6 +1,8 @@
 """Building an output that is a folder, such as a Zarr store, under a hidden name and over several runs."""
 
+import hashlib
 import json
+import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -9,14 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from firstspike.batch.ledger import Entry, Ledger, hidden_name
+from firstspike.batch import locks
+from firstspike.batch.ledger import Entry, Ledger
 from firstspike.errors import InputError
 
-# The lock lasts as long as the connection, so it keeps other runs out, and a kill releases it.
-_SETUP = """
-    PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = OFF;
-    BEGIN EXCLUSIVE; CREATE TABLE IF NOT EXISTS done (job, step, result, PRIMARY KEY (job, step)); COMMIT;
-"""
+_SCHEMA = "CREATE TABLE IF NOT EXISTS done (job, step, result, PRIMARY KEY (job, step))"
 
 
 @dataclass(frozen=True)
@@ -37,15 +36,12 @@ class Site:
 @contextmanager
 def workplace(target: Path, job: str = "") -> Iterator[Site]:
     """A hidden folder beside `target`. If the work fails, the folder stays as long as some steps are done."""
-    place = target.with_name(hidden_name(target) + ".firstspike-work")
+    place = target.with_name(f".{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}.firstspike-work")
     place.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(place / "progress.db", 0, isolation_level=None)) as progress:
-        try:
-            progress.executescript(_SETUP)
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                raise
-            raise InputError(f"another run is writing {target}") from None
+    if (progress := locks.lock(place / "progress.db")) is None:
+        raise InputError(f"another run is writing {target}{locks.stale_lock_hint(place / 'progress.db')}")
+    with closing(progress):
+        progress.execute(_SCHEMA)
         site = Site(place / "new", progress, job)
         progress.execute("DELETE FROM done WHERE job != ? OR ?", [job, not site.folder.exists()])
         for leftover in place / "old", *([] if site.done() else [site.folder]):
@@ -62,7 +58,8 @@ def workplace(target: Path, job: str = "") -> Iterator[Site]:
 @contextmanager
 def building(ledger: Ledger, target: Path, entry: Entry) -> Iterator[Site]:
     """A folder that becomes `target` only when it is whole. `entry` may be filled in meanwhile."""
-    with workplace(target, json.dumps([entry.sources, entry.recipe])) as site:
+    sources = [(one.size, one.modified, one.content) for one in entry.sources]
+    with workplace(target, json.dumps([sources, entry.recipe])) as site:
         yield site
         with ledger.naming(site.folder, target, entry):
             if target.exists():  # a folder cannot be replaced in one step

@@ -73,6 +73,7 @@ def count(
     from firstspike.batch.ledger import Ledger
     from firstspike.batch.plan import find_inputs, output_names
     from firstspike.batch.planes import Settings
+    from firstspike.batch.sites import workplace
     from firstspike.batch.tables import write_tables
     from firstspike.objects.measuring import spacing_of
 
@@ -98,6 +99,7 @@ def count(
         ledger = stack.enter_context(closing(Ledger(output.parent, overwrite)))
         for table in output, summary:
             ledger.claim(table, inputs)
+        stack.enter_context(workplace(output))  # two runs would mix their rows
         extras = {
             name: Extra(
                 stack.enter_context(closing(Ledger(folder, overwrite))),

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -75,6 +76,8 @@ def need_suffix(path: Path, option: str, *suffixes: str) -> None:
 
 
 def need_folder(path: Path, option: str) -> None:
-    blocking = next(place for place in (path, *path.absolute().parents) if place.exists())
+    blocking = next(place for place in (path, *path.absolute().parents) if os.path.lexists(place))
+    if not blocking.exists():
+        raise InputError(f"{option} needs a folder, and {blocking} is a link that leads nowhere")
     if not blocking.is_dir():
         raise InputError(f"{option} needs a folder, and {blocking} is a file")

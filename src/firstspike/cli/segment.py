@@ -79,7 +79,7 @@ def segment(
         else [folder / name for name in output_names(inputs.sources, kinds.mask_suffix)]
     )
     with ExitStack() as stack:
-        ledger, page = stack.enter_context(closing(Ledger(folder, overwrite))), None
+        ledger, page = stack.enter_context(closing(Ledger(folder, overwrite, named=one_file))), None
         if report is not None:
             from firstspike.batch.report import BatchReport
 
@@ -90,7 +90,7 @@ def segment(
             page = BatchReport(Path(stack.enter_context(TemporaryDirectory())))
         outcomes = run_batch(
             inputs,
-            Segmenting(inputs, targets, ledger, settings, one_file, page.watch if page else None),
+            Segmenting(inputs, targets, ledger, settings, page.watch if page else None),
             workers,
             scheduler,
         )

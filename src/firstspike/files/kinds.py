@@ -1,6 +1,7 @@
 """What kind of image a path is, by its name and by its first bytes."""
 
 import mimetypes
+import os
 from pathlib import Path
 
 from firstspike.errors import InputError
@@ -30,13 +31,13 @@ def named_like_an_image(path: Path) -> bool:
 
 
 def is_store(path: Path) -> bool:
-    """Whether it is a folder that holds a Zarr array or group."""
-    return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
+    """Whether it is a folder that holds a Zarr array or group. Unlike pathlib, `os.path` never raises."""
+    return any(os.path.isfile(path / name) for name in ("zarr.json", ".zarray", ".zgroup"))  # noqa: PTH113
 
 
 def is_folder(path: Path) -> bool:
     """A Zarr store is one image, and no folder to search."""
-    return path.is_dir() and not is_store(path) and path.suffix.lower() != ".zarr"
+    return os.path.isdir(path) and not is_store(path) and path.suffix.lower() != ".zarr"  # noqa: PTH112
 
 
 def signature(path: Path) -> str | None:

@@ -29,12 +29,17 @@ def has_series(file: tifffile.TiffFile) -> bool:
     return file.is_shaped and any(one.is_truncated or set(one.axes) & set("CZT") for one in file.series)
 
 
-def companion(file: tifffile.TiffFile) -> str | None:
-    """The OME description that a file keeps in another file beside it."""
+def companion_path(file: tifffile.TiffFile) -> Path | None:
     link = ElementTree.fromstring(file.ome_metadata or "<none/>").find("{*}BinaryOnly")
     if link is None:
         return None
-    path = Path(file.filehandle.path).with_name(Path(link.get("MetadataFile", "")).name)
+    return Path(file.filehandle.path).with_name(Path(link.get("MetadataFile", "")).name)
+
+
+def companion(file: tifffile.TiffFile) -> str | None:
+    """The OME description that a file keeps in another file beside it."""
+    if (path := companion_path(file)) is None:
+        return None
     if not path.is_file():
         raise InputError(f"its channels and scale are described in {path.name}, which is not beside it")
     return str(tifffile.tiffcomment(path)) if kinds.signature(path) == "tiff" else path.read_text("utf-8-sig")

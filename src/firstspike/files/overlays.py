@@ -4,10 +4,11 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
-from PIL import Image, TiffImagePlugin
+from PIL import Image, PngImagePlugin, TiffImagePlugin
 from scipy import ndimage
 
 from firstspike.errors import InputError
+from firstspike.files.writing import SOFTWARE
 
 # Okabe and Ito's brightest colours, which stay apart for colour-blind eyes.
 _COLOURS = np.array(
@@ -48,9 +49,11 @@ class OverlayWriter:
     def add(self, plane: np.ndarray, labels: np.ndarray) -> None:
         image = Image.fromarray(overlay(plane, labels))
         if self.pages is not None:
-            image.save(self.pages, "TIFF", compression="tiff_lzw")
+            image.save(self.pages, "TIFF", compression="tiff_lzw", software=SOFTWARE)
             self.pages.newFrame()
         elif self.file.tell():
             raise InputError("it has several planes, but is not named as a TIFF")
         else:
-            image.save(self.file, "PNG", compress_level=1)
+            text = PngImagePlugin.PngInfo()
+            text.add_text("Software", SOFTWARE)
+            image.save(self.file, "PNG", pnginfo=text, compress_level=1)

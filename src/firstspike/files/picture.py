@@ -124,6 +124,12 @@ class Document:
     save_with: Callable[[BinaryIO, Iterator[Masked], str], None] | None = None
     by_blocks: bool = False  # it may be larger than memory, so its masks are written block by block
     layout: Layout | None = None
+    companion: Path | None = None  # the file that holds its OME description
+
+    @property
+    def dependencies(self) -> tuple[Path, ...]:
+        """The files that a result depends on, besides the one that was opened."""
+        return self.parts + ((self.companion,) if self.companion else ())
 
 
 def check_size(shape: tuple[int, ...], most_pixels: int, what: str = "it") -> None:

@@ -90,6 +90,7 @@ def _open(path: Path, most_pixels: int) -> Iterator[Document]:
     if kind == "tiff":
         with ExitStack() as stack:
             file = stack.enter_context(tifffile.TiffFile(path))
+            companion = microscopy.companion_path(file)
             if description := microscopy.companion(file):
                 file = stack.enter_context(tifffile.TiffFile(path, omexml=description))
             tiff.check_directories(file)
@@ -99,7 +100,7 @@ def _open(path: Path, most_pixels: int) -> Iterator[Document]:
                 document = Document(pictures, len(file.series), flavour, microscopy.parts(file))
             else:
                 document = Document(tiff.pages(file, most_pixels), len(file.pages))
-            yield replace(document, by_blocks=_by_blocks(file, most_pixels))
+            yield replace(document, by_blocks=_by_blocks(file, most_pixels), companion=companion)
     elif kind == "pdf" or (kind is None and suffix == ".pdf"):
         if not (find_spec("pikepdf") and find_spec("pypdfium2")):
             raise missing_extra("pdf", "reading a PDF")
