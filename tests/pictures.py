@@ -27,9 +27,10 @@ def case(name):
     return load(CASES / "images" / f"{name}.png"), load(CASES / "masks" / f"{name}.png") > 0
 
 
-def planes(path):
+def planes(path, colour=False):
     with open_document(Path(path)) as document:
-        return [p.read(i, None) for p in document.pictures for volume in p.volumes() for i in volume]
+        pictures = (one if colour else one.grey() for one in document.pictures)
+        return [p.read(i, None) for p in pictures for volume in p.volumes() for i in volume]
 
 
 def print_on(shape, size=22, seed=0):

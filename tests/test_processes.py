@@ -13,6 +13,7 @@ import pytest
 from pictures import page
 
 import firstspike as fs
+from firstspike.neurons import jit
 
 IMAGE = np.tile(page()[0], (14, 3))
 MODELS = ["adaptive", "paper"]
@@ -52,6 +53,31 @@ def test_where_no_cache_folder_is_writable(tmp_path):
     )
     assert done.stdout.split() == ["15.0", str(package / "__init__.py")], done.stderr
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def _double(x):
+    return 2 * x
+
+
+@pytest.mark.parametrize("ending", ["nbi", "nbc"])
+def test_a_damaged_cache_is_named_and_mended(tmp_path, monkeypatch, caplog, ending):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(jit._OptionalCache, "reported", False)
+    assert jit.kernel(_double)(3) == 6
+    (path,) = tmp_path.rglob(f"*.{ending}")
+    path.write_bytes(path.read_bytes()[:40])
+    assert jit.kernel(_double)(4) == 8
+    assert f"cache in {path.parent} is damaged" in caplog.text
+    again = jit.kernel(_double)
+    assert (again(5), sum(again.stats.cache_hits.values())) == (10, 1)
+
+
+def test_a_cache_that_cannot_be_written_stops_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "cache"))
+    compiled = jit.kernel(_double)
+    shutil.rmtree(tmp_path / "cache")
+    (tmp_path / "cache").touch()
+    assert compiled(3) == 6
 
 
 @pytest.mark.parametrize(

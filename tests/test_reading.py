@@ -229,3 +229,68 @@ def test_imagej_palettes(here):
     )
     tifffile.imwrite("tinted.tif", GREY, imagej=True, colormap=(fire * 256).astype("u2"))
     assert np.array_equal(planes("indexed.tif") + planes("tinted.tif"), [GREY, GREY])
+
+
+COLOUR = np.dstack([GREY, GREY // 2, 255 - GREY // 4])
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [(f"a.{kind}", "RGB") for kind in ("png", "webp", "bmp", "jpg", "jp2", "tif", "ppm")]
+    + [("a.gif", "P"), ("a.tif", "P"), ("a.tif", "CMYK"), ("a.tif", "YCbCr"), ("a.jpg", "CMYK")],
+)
+def test_colour_is_read_as_rgb(here, name, mode):
+    image = Image.fromarray(COLOUR)
+    options = {} if name == "a.tif" else {"quality": 98, "lossless": True, "subsampling": 0}
+    (image.quantize() if mode == "P" else image.convert(mode)).save(name, **options)
+    assert np.abs(planes(name, colour=True)[0] - COLOUR.astype(int)).mean() < 1.5
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_lab_is_read_as_rgb(here, dtype):
+    from skimage.color import rgb2lab
+
+    top = np.iinfo(dtype).max
+    lab = np.rint(rgb2lab(COLOUR) * [top / 100, (top + 1) / 256, (top + 1) / 256]).astype(int).astype(dtype)
+    tifffile.imwrite("a.tif", lab, photometric="cielab")
+    assert np.abs(planes("a.tif", colour=True)[0] / top - COLOUR / 255).mean() < 0.005
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"tile": (32, 32), "compression": "zlib"}, {"ome": True}, {"ome": True, "tile": (32, 32)}, "zarr"],
+    ids=str,
+)
+def test_windows_of_colour_are_rgb_on_white(here, options):
+    samples, expected = np.dstack([COLOUR, np.full_like(GREY, 255)]), COLOUR.copy()
+    samples[:40, :, 3], expected[:40] = 0, 255
+    if options == "zarr":
+        pytest.importorskip("zarr").create_array("a", data=samples, chunks=(50, 50, 4))
+    else:
+        tifffile.imwrite("a", samples, photometric="rgb", **options)
+    with open_document(here / "a") as document:
+        (picture,), region = document.pictures, np.s_[30:70, 20:90]
+        assert np.array_equal(picture.plane((), picture.pick(None))[region], expected[region])
+        assert np.array_equal(picture.plane((), picture.pick("green"))[50:70, 0:9], COLOUR[50:70, :9, 1])
+        assert np.array_equal(picture.grey().plane((), None)[region], to_grey(expected[region]))
+
+
+def test_a_plane_that_is_long_and_thin_is_refused(command):
+    tifffile.imwrite("a.tif", np.zeros((1, 10**7), np.uint8), compression="zlib")
+    status, _, complaint = command("segment", "a.tif", "-o", "m.tif")
+    assert (status, "only 1 thick" in " ".join(complaint.split())) == (1, True)
+
+
+def test_a_png_that_is_too_wide_is_not_called_damaged(command):
+    Image.new("1", (1_000_001, 2)).save("a.png")
+    complaint = " ".join(command("segment", "a.png", "-o", "m.png")[2].split())
+    assert ("the limit for a PNG is 1,000,000" in complaint, "damaged" in complaint) == (True, False)
+
+
+@pytest.mark.parametrize("kind", ["png", "jpg", "webp", "gif", "bmp", "jp2", "pgm"])
+def test_the_size_guard_of_pillow_stays_the_users_own(here, monkeypatch, kind):
+    assert Image.MAX_IMAGE_PIXELS is not None
+    Image.fromarray(GREY).save(f"a.{kind}")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert planes(f"a.{kind}")[0].shape == GREY.shape
+    assert Image.MAX_IMAGE_PIXELS == 100

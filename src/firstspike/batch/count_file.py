@@ -106,7 +106,7 @@ class FileCounter:
     def _channels(self, picture: Picture) -> dict[str, int | None]:
         """What intensities are read from, by the suffix of their columns. None is the segmented grey."""
         numbered: dict[str, int | None] = {f"_{at + 1}": at for at in range(len(picture.channels))}
-        return numbered or {"": 0 if picture.inverted else None}
+        return numbered or {"": picture.intensity_channel}
 
     def _add(
         self,
@@ -121,6 +121,9 @@ class FileCounter:
             table[axis] += offset
             if f"{axis}_um" in table:
                 table[f"{axis}_um"] += offset * getattr(picture.scale, axis)
+        for axis in "zyx":
+            if f"{axis}_um" in table:
+                table[f"{axis}_um"] += getattr(picture.offset, axis) or 0
         doubts = list(dict.fromkeys(doubt for one in decided for doubt in one.doubts))
         if picture.scale.x and not picture.scale.z and len(indices) > 1:
             doubts.append("its Z step is unknown, so it has no micrometres. Give --pixel-size as ZxYxX")

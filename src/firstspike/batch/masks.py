@@ -8,12 +8,13 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageSequence, UnidentifiedImageError
+from PIL import ImageSequence, UnidentifiedImageError
 
 from firstspike.batch.plan import Inputs, Source, find_inputs
 from firstspike.batch.running import failure
 from firstspike.errors import InputError
 from firstspike.files.kinds import is_folder, signature
+from firstspike.files.raster import open_image
 from firstspike.files.reading import read_planes
 from firstspike.pixels import full_scale
 
@@ -55,7 +56,7 @@ def white_in(plane: np.ndarray) -> np.ndarray:
 
 def opaque_in(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     if signature(path) == "raster":
-        with Image.open(path) as image:
+        with open_image(path) as image:
             if image.has_transparency_data and image.size[::-1] == shape:
                 return np.asarray(image.convert("RGBA").getchannel("A")) > 127
     return np.ones(shape, bool)
@@ -79,7 +80,7 @@ def labels_in(path: Path, plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def palette_indices(path: Path) -> list[np.ndarray]:
     """The numbers that a palette shows as colours, page by page. Other files have none."""
-    with suppress(UnidentifiedImageError, IsADirectoryError), Image.open(path) as image:
+    with suppress(UnidentifiedImageError, IsADirectoryError), open_image(path) as image:
         if image.mode == "P" and np.ptp(np.asarray(image.convert("RGB")), axis=2).any():
             return [np.asarray(frame) for frame in ImageSequence.Iterator(image)]
     return []

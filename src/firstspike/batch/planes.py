@@ -62,7 +62,7 @@ class Settings:
 
     def stack(self, picture: Picture, indices: list[Index], executor: Executor) -> Stack:
         channel, shape = picture.pick(self.channel), (len(indices), *self.cropped_size(picture))
-        return Stack(shape, lambda at: picture.plane(indices[at], channel, self.origin), executor)
+        return Stack(shape, lambda at: picture.grey().plane(indices[at], channel, self.origin), executor)
 
     def calibrated(self, picture: Picture, indices: list[Index], executor: Executor) -> Model:
         """The slices of a volume share one calibration. A single plane gets its own when it is decided."""
@@ -83,7 +83,7 @@ def analyze_volume(
     model, channel = settings.calibrated(picture, indices, executor), picture.pick(settings.channel)
     for index in indices:
         executor.check()
-        plane = settings.cropped(picture.read(index, channel))
+        plane = settings.cropped(picture.grey().read(index, channel))
         yield plane, analyze(plane, model, workers=executor.local.threads)
     executor.check()
 

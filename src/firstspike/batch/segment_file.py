@@ -21,7 +21,7 @@ from firstspike.errors import InputError
 from firstspike.files.picture import Document, Index, Picture
 from firstspike.files.reading import need_zarr, open_document
 from firstspike.files.tiled import encode_tiles
-from firstspike.files.writing import SOFTWARE, write_masks, write_series
+from firstspike.files.writing import SOFTWARE, tiff_flavour, write_masks, write_series
 from firstspike.tiling import Region
 
 Put = Callable[[Index, Region, np.ndarray], Any]
@@ -107,7 +107,7 @@ class FileSegmenter:
     def write(self, file: BinaryIO, suffix: str) -> None:
         document, record = self.document, self.settings.record
         if document.by_blocks and suffix != ".png":
-            plain = document.flavour == "plain"
+            plain = tiff_flavour(document, suffix) == "plain"
             tiles = (
                 (picture, (step.kept[0] for step in self._blocks(picture, partial(_as_tiles, plain))))
                 for picture in document.pictures

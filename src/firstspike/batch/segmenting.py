@@ -28,10 +28,10 @@ class Segmenting:
 
     def _make(self, masking: FileSegmenter, source: Path, target: Path, entry: Entry | None) -> None:
         """Without an entry, the output is up to date and only the report needs the masks."""
-        suffix, executor = target.suffix.lower(), masking.pace.executor
-        if entry and suffix == ".zarr":
+        suffix, executor = kinds.output_suffix(target), masking.pace.executor
+        if entry and suffix.endswith(".zarr"):
             with building(self.ledger, target, entry) as site:
-                masking.build(site, ome=target.name.lower().endswith(".ome.zarr"))
+                masking.build(site, ome=suffix == ".ome.zarr")
             return
         with self.ledger.writing(target, entry) if entry else nullcontext() as file:
             if executor.cluster is not None and not masking.document.by_blocks:

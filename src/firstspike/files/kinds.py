@@ -59,6 +59,13 @@ def check_pdf_pair(from_pdf: bool, output: Path) -> None:
         raise InputError("a PDF gives a PDF, and only a PDF does. Change the extension of the output")
 
 
+def output_suffix(output: Path) -> str:
+    """The ending that picks an output's format, in lower case. It includes a leading `.ome`."""
+    suffix = output.suffix.lower()
+    can_be_ome = suffix in TIFF_SUFFIXES or suffix == ".zarr"
+    return ".ome" + suffix if can_be_ome and output.stem.lower().endswith(".ome") else suffix
+
+
 def mask_suffix(source: Path) -> str:
     """TIFF, PDF and Zarr stay what they are, and the rest become PNG."""
     suffix = source.suffix.lower()

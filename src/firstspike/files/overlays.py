@@ -18,8 +18,8 @@ _LEAST_NUMBERED = 12  # pixels across; a number would hide a smaller object
 
 
 def overlay(plane: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Draw on an 8-bit plane."""
-    picture = cv2.cvtColor(plane, cv2.COLOR_GRAY2RGB)
+    """Draw on an 8-bit plane, grey or RGB."""
+    picture = plane.copy() if plane.ndim == 3 else cv2.cvtColor(plane, cv2.COLOR_GRAY2RGB)
     outline = np.ones(labels.shape, bool)
     middle = labels[1:-1, 1:-1]
     outline[1:-1, 1:-1] = middle != labels[:-2, 1:-1]

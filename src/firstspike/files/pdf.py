@@ -96,7 +96,7 @@ class _Scans:
                 self.passed |= dict.fromkeys(numbers, str(error))
                 continue
             self.images[name] = image
-            yield page(pixels.shape[:2], lambda _, pixels=pixels: pixels, pixels.ndim == 3, name=name)  # type: ignore[misc]
+            yield page(pixels.shape[:2], lambda pixels=pixels: pixels, pixels.ndim == 3, name=name)  # type: ignore[misc]
 
     def save_with(self, file: BinaryIO, masked: Iterator[Masked], record: str) -> None:
         part = self.pdf.open_metadata().get("pdfaid:part")

@@ -1,8 +1,8 @@
 """What every reader returns and every writer takes."""
 
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import astuple, dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
@@ -11,7 +11,8 @@ import numpy as np
 
 from firstspike.engine.blocks import Plane
 from firstspike.errors import InputError
-from firstspike.limits import MOST_BLOCKWISE_PIXELS
+from firstspike.files import tags as tag_rules
+from firstspike.limits import LONGEST_THIN_PLANE, MOST_BLOCKWISE_PIXELS, THIN_SIDE
 from firstspike.pixels import frozen, to_grey
 from firstspike.tiling import Region, moved
 
@@ -41,12 +42,17 @@ class _Windows:
         return self.window(self.index, self.channel, moved(region, self.origin))
 
 
+def _in_grey(read: Callable[..., np.ndarray], *place: Any) -> np.ndarray:
+    return to_grey(read(*place))
+
+
 @dataclass(frozen=True)
 class Picture:
     """A page, or a microscope's series of planes. Pixels are decoded when they are asked for.
 
-    `read(index, channel)` gives an upright plane in which higher is brighter. Channel None is the grey
-    of a colour page.
+    `read(index, channel)` gives an upright plane of shape (rows, columns), with NaN where it has no data.
+    Channel None is the plane as it is shown, in which higher is brighter. For a colour picture that is
+    RGB laid on white, of shape (rows, columns, 3).
     """
 
     shape: tuple[int, ...]  # the sizes of `axes`, then rows and columns
@@ -57,8 +63,48 @@ class Picture:
     scale: Scale = Scale()
     name: str = ""
     nameless_axes: bool = False  # so any of them may hold channels
-    inverted: bool = False  # shown as a negative; channel 0 then gives the values as measured
+    inverted: bool = False  # shown other than measured; channel 0 then gives the measured values
     window: Window | None = None  # reads a part of a plane, on any thread, where the format allows that
+    offset: Scale = Scale()  # where the centre of its first pixel lies
+    tags: tag_rules.Tags = field(default_factory=dict)  # for its mask to keep
+
+    def __post_init__(self) -> None:
+        thickness, length = sorted(self.shape[-2:])
+        if thickness < THIN_SIDE and length > LONGEST_THIN_PLANE:
+            raise InputError(
+                f"it is {length:,} pixels long and only {thickness} thick. An image that is under "
+                f"{THIN_SIDE} pixels thick may be {LONGEST_THIN_PLANE:,} long"
+            )
+
+    @property
+    def colour(self) -> bool:
+        return self.channels == COLOURS
+
+    @property
+    def intensity_channel(self) -> int | None:
+        """The channel that gives the measured values of a grey picture."""
+        return 0 if self.inverted else None
+
+    def grey(self) -> "Picture":
+        """The same picture, with its colour reduced by Rec. 601 when it is read."""
+        window = self.window and partial(_in_grey, self.window)
+        return replace(self, read=partial(_in_grey, self.read), window=window)
+
+    def upscaled(self, factor: int) -> "Picture":
+        """The description of a mask that covers this picture with `factor` times as many rows and columns."""
+        x, y, *rest = astuple(self.scale)
+        starts = (
+            start if start is None or size is None else start - size * (1 - 1 / factor) / 2
+            for start, size in ((self.offset.x, x), (self.offset.y, y))
+        )
+        return replace(
+            self,
+            shape=(*self.shape[:-2], self.shape[-2] * factor, self.shape[-1] * factor),
+            dpi=self.dpi and (self.dpi[0] * factor, self.dpi[1] * factor),
+            scale=Scale(x and x / factor, y and y / factor, *rest),
+            offset=replace(self.offset, **dict(zip("xy", starts, strict=True))),
+            tags=tag_rules.upscaled(self.tags, factor),
+        )
 
     def plane(self, index: Index, channel: int | None, origin: tuple[int, int] = (0, 0)) -> Plane:
         """From `origin` on. It is decoded only where it is sliced, if it can be."""
@@ -81,7 +127,7 @@ class Picture:
         """The channel that a user named, or numbered from 1."""
         if self.nameless_axes and wanted is not None and not self.channels:
             raise InputError("its axes have no names, so --channel cannot tell which one holds the channels")
-        if not self.channels or (wanted is None and self.channels == COLOURS):
+        if not self.channels or (wanted is None and self.colour):
             return None
         for same in (str.__eq__, lambda a, b: a.casefold() == b.casefold()):
             named = [
@@ -109,6 +155,7 @@ class Layout:
     shapes: list[tuple[int, ...]]  # of the pyramid's levels
     zarr_format: Literal[2, 3]
     multiscale: dict[str, Any] | None = None  # the description of an OME-Zarr image
+    attributes: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -141,11 +188,20 @@ def check_size(shape: tuple[int, ...], most_pixels: int, what: str = "it") -> No
         )
 
 
+def plane_axes(letters: str) -> str:
+    """Those of a file's axes that count planes. Z comes last, so that a volume's planes follow each other."""
+    return "".join(sorted((letter for letter in letters if letter not in "CYXS"), key="Z".__eq__))
+
+
+def channel_names(labels: Sequence[object], count: int) -> tuple[str, ...]:
+    """A name for each of several measured channels, where `labels` may be too few or empty."""
+    padded = [*labels, *[""] * count][: count if count > 1 else 0]
+    return tuple(str(label or f"channel {number}") for number, label in enumerate(padded, 1))
+
+
 def one_channel(pixels: np.ndarray, channel: int | None) -> np.ndarray:
-    """Of grey, or of pixels whose last axis is channels. None is the grey of colour."""
-    if pixels.ndim == 2:
-        return frozen(pixels)
-    return frozen(to_grey(pixels) if channel is None else pixels[..., channel])
+    """Of grey, or of pixels whose last axis is channels. None takes them all."""
+    return frozen(pixels if pixels.ndim == 2 or channel is None else pixels[..., channel])
 
 
 def windowed(shape: tuple[int, ...], window: Window, most_pixels: int) -> Picture:
@@ -162,22 +218,22 @@ def windowed(shape: tuple[int, ...], window: Window, most_pixels: int) -> Pictur
 
 def page(
     shape: tuple[int, int],
-    decode: Callable[[bool], np.ndarray],
+    decode: Callable[[], np.ndarray],
     colour: bool,
     orientation: object = 1,
     dpi: tuple[float, float] | None = None,
     name: str = "",
 ) -> Picture:
-    """A page that `decode(in_colour)` gives as grey or RGB, turned upright by its EXIF `orientation`."""
+    """A page that `decode()` gives as grey or RGB, turned upright by its EXIF `orientation`."""
     swapped = orientation in (5, 6, 7, 8)
     if dpi is not None and not all(math.isfinite(dots) and dots > 0 for dots in dpi):
         dpi = None
 
-    in_colour = cache(partial(decode, True))  # each channel is asked for in turn
+    kept = cache(decode)  # each channel is asked for in turn
 
     def read(_: Index, channel: int | None) -> np.ndarray:
-        pixels = one_channel(decode(False) if channel is None else in_colour(), channel)
-        pixels = pixels.T if swapped else pixels
+        pixels = one_channel(decode() if channel is None else kept(), channel)
+        pixels = pixels.swapaxes(0, 1) if swapped else pixels
         down, across = -1 if orientation in (3, 4, 7, 8) else 1, -1 if orientation in (2, 3, 6, 7) else 1
         return frozen(pixels[::down, ::across])
 

@@ -16,7 +16,7 @@ from PIL import UnidentifiedImageError
 
 from firstspike.engine.blocks import is_large
 from firstspike.errors import InputError, missing_extra
-from firstspike.files import kinds, microscopy, raster, tiff
+from firstspike.files import kinds, microscopy, ome, raster, tiff
 from firstspike.files.picture import Document, Index, Picture, Window
 from firstspike.limits import MOST_PIXELS
 from firstspike.tiling import Region
@@ -90,14 +90,13 @@ def _open(path: Path, most_pixels: int) -> Iterator[Document]:
     if kind == "tiff":
         with ExitStack() as stack:
             file = stack.enter_context(tifffile.TiffFile(path))
-            companion = microscopy.companion_path(file)
-            if description := microscopy.companion(file):
-                file = stack.enter_context(tifffile.TiffFile(path, omexml=description))
+            if companion := ome.companion(file):
+                file = stack.enter_context(tifffile.TiffFile(path, omexml=ome.description_in(companion)))
             tiff.check_directories(file)
             if microscopy.has_series(file):
                 flavour = "imagej" if file.is_imagej and not file.is_ome else "ome"
                 pictures = microscopy.pictures(file, most_pixels)
-                document = Document(pictures, len(file.series), flavour, microscopy.parts(file))
+                document = Document(pictures, len(file.series), flavour, ome.parts(file))
             else:
                 document = Document(tiff.pages(file, most_pixels), len(file.pages))
             yield replace(document, by_blocks=_by_blocks(file, most_pixels), companion=companion)
@@ -118,9 +117,15 @@ def _open(path: Path, most_pixels: int) -> Iterator[Document]:
         yield Document(iter([picture]), 1)
 
 
-def read_planes(path: Path, channel: str | None = None) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
-    """Each plane's name, and a function that reads it until the next is asked for."""
+def read_planes(
+    path: Path, channel: str | None = None, colour: bool = False
+) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
+    """Each plane's name, and a function that reads it until the next is asked for.
+
+    Planes are grey, unless `colour` lets those of a colour picture be RGB.
+    """
     with open_document(path) as document:
         for picture in document.pictures:
+            read = (picture if colour else picture.grey()).read
             for index in np.ndindex(picture.shape[:-2]):
-                yield picture.plane_name(index), partial(picture.read, index, picture.pick(channel))
+                yield picture.plane_name(index), partial(read, index, picture.pick(channel))

@@ -1,21 +1,26 @@
 """TIFF pages: scans and photographs, one picture per directory."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 
+import cv2
 import numpy as np
 import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from firstspike.errors import InputError
-from firstspike.files.picture import COLOURS, Index, Picture, check_size, one_channel, page, windowed
+from firstspike.files import tags
+from firstspike.files.picture import COLOURS, Index, Picture, Scale, check_size, one_channel, page, windowed
 from firstspike.files.tiled import has_windows, read_window
-from firstspike.pixels import full_scale, on_white
+from firstspike.files.units import INCH, dots_per_inch, micrometres
+from firstspike.pixels import frozen, full_scale, on_white
 from firstspike.tiling import Region
 
 _GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
-_DOTS_PER_UNIT = {2: 1.0, 3: 2.54}  # inch, centimetre
+_ZEISS_WIDTH = 1024  # the image width for which older Zeiss software states its pixel size
+_MOST_DPI = 5e7  # a PNG can hold no more
 _JPEGS = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG)
 
 
@@ -26,8 +31,42 @@ def resolution(directory: tifffile.TiffPage) -> tuple[float, float] | None:
 
 
 def dpi_of(directory: tifffile.TiffPage) -> tuple[float, float] | None:
-    dots, unit = resolution(directory), _DOTS_PER_UNIT.get(directory.resolutionunit)
-    return (dots[0] * unit, dots[1] * unit) if dots and unit else None
+    return dots_per_inch(resolution(directory), directory.resolutionunit)
+
+
+def _instrument_scale(directory: tifffile.TiffPage) -> Scale:
+    """The pixel size that an Aperio slide scanner, or a Zeiss or FEI electron microscope, recorded."""
+    file, x, y = directory.parent, None, None
+    if file.is_svs and (found := re.search(r"\|MPP *= *(\d*[.,]?\d+)", directory.description)):
+        x = micrometres(found[1].replace(",", "."), "um")
+    elif scan := (file.fei_metadata or {}).get("Scan"):
+        x, y = (micrometres(scan.get(key), "m") for key in ("PixelWidth", "PixelHeight"))
+    elif zeiss := file.sem_metadata:
+        if len(stated := zeiss.get("ap_image_pixel_size", ())) == 3:  # name, value and unit
+            x = micrometres(*stated[1:])
+        elif len(zeiss[""]) > 3 and isinstance(zeiss[""][3], float):
+            x = micrometres(zeiss[""][3] * _ZEISS_WIDTH / directory.imagewidth, "m")
+    return Scale(x, y or x)
+
+
+def no_data_value(directory: tifffile.TiffPage) -> float | None:
+    """GDAL's mark for a pixel that was not measured. A 1-bit image has no value to spare for that."""
+    text = directory.tags.valueof("GDAL_NODATA")
+    try:
+        return None if directory.bitspersample == 1 else float(str(text).replace(",", "."))
+    except ValueError:
+        return None
+
+
+def with_nan(pixels: np.ndarray, stored: np.ndarray, directory: tifffile.TiffPage) -> np.ndarray:
+    """`pixels` with NaN where they have no data. `stored` has their shape, or a last axis of samples."""
+    if (mark := no_data_value(directory)) is None:
+        return pixels
+    with np.errstate(over="ignore"):
+        missing = stored == mark
+    marked = pixels.astype(np.result_type(pixels, np.float32))  # in every window, so that all agree in dtype
+    marked[missing.all(2) if stored.ndim == 3 else missing] = np.nan
+    return marked
 
 
 def _white(samples: np.ndarray, bits: int) -> float:
@@ -70,20 +109,29 @@ def _samples(directory: tifffile.TiffPage, region: Region | None = None) -> np.n
     return stored[0] if len(stored) == 1 else np.moveaxis(stored[..., 0], 0, -1)
 
 
-def _decode(directory: tifffile.TiffPage, region: Region | None = None) -> np.ndarray:
-    samples, kind = _samples(directory, region), directory.photometric
-    bits = int(np.max(directory.bitspersample))
+def _from_lab(samples: np.ndarray, white: float) -> np.ndarray:
+    """RGB of the same depth. TIFF stores a and b as signed numbers."""
+    signed = samples[..., 1:3].astype(f"i{samples.itemsize}")
+    lab = np.dstack([samples[..., 0] * np.float32(100 / white), signed * np.float32(256 / (white + 1))])
+    return np.asarray(np.rint(cv2.cvtColor(lab.astype(np.float32), cv2.COLOR_Lab2RGB) * white), samples.dtype)
+
+
+def shown(samples: np.ndarray, directory: tifffile.TiffPage) -> np.ndarray:
+    """Grey or RGB, laid on white."""
+    kind, bits = directory.photometric, int(np.max(directory.bitspersample))
     if (palette := palette_of(directory)) is not None:
         return np.asarray(palette[samples[..., 0].astype(np.uint16)])
     if bits < 8:
         samples, bits = samples.astype(np.uint8) * np.uint8(255 // (2**bits - 1)), 8
     white, colours = _white(samples, bits), samples.shape[2] - len(directory.extrasamples)
-    if kind in _GREYS or kind == PHOTOMETRIC.CIELAB:  # its first sample is lightness
+    if not _is_colour(directory):
         pixels = brightness(samples[..., 0], directory)
     elif kind == PHOTOMETRIC.RGB or (kind == PHOTOMETRIC.YCBCR and directory.compression in _JPEGS):
         pixels = samples[..., :3]
     elif kind == PHOTOMETRIC.YCBCR:
-        pixels = samples[..., 0]
+        pixels = cv2.cvtColor(np.ascontiguousarray(samples[..., [0, 2, 1]]), cv2.COLOR_YCrCb2RGB)
+    elif kind == PHOTOMETRIC.CIELAB:
+        pixels = _from_lab(samples, white)
     elif kind == PHOTOMETRIC.SEPARATED and colours == 4:
         light = samples.dtype.type(white) - samples[..., :4]
         pixels = (light[..., :3] * (light[..., 3:] / np.float32(white))).astype(samples.dtype)
@@ -95,6 +143,18 @@ def _decode(directory: tifffile.TiffPage, region: Region | None = None) -> np.nd
     return pixels
 
 
+def _is_colour(directory: tifffile.TiffPage) -> bool:
+    if directory.photometric in (PHOTOMETRIC.CIELAB, PHOTOMETRIC.YCBCR):  # either may hold lightness alone
+        return directory.samplesperpixel >= 3
+    return directory.photometric not in _GREYS
+
+
+def _decode(directory: tifffile.TiffPage, region: Region | None = None) -> np.ndarray:
+    samples = _samples(directory, region)
+    colours = samples[..., : samples.shape[2] - len(directory.extrasamples)]
+    return with_nan(shown(samples, directory), colours, directory)
+
+
 def _check_whole(directory: tifffile.TiffPage) -> None:
     """Some decoders would fill in what a file that was cut short lacks."""
     ends = np.add(directory.dataoffsets, directory.databytecounts)
@@ -102,42 +162,46 @@ def _check_whole(directory: tifffile.TiffPage) -> None:
         raise InputError("it is cut short: some of its pixels are missing")
 
 
-def _holds_channels(directory: tifffile.TiffPage) -> bool:
+def holds_channels(directory: tifffile.TiffPage) -> bool:
     """Whether its samples are measurements. Unless told not to, tifffile calls any four planes RGBA."""
     if directory.photometric in _GREYS:
         return directory.samplesperpixel > 1 and not any(directory.extrasamples)
     four_planes = directory.shaped[0] == 4 and directory.extrasamples == (EXTRASAMPLE.UNASSALPHA,)
-    return directory.is_shaped and four_planes
+    return four_planes and (directory.is_shaped or directory.software == "tifffile.py")
 
 
 def _picture(directory: tifffile.TiffPage, name: str, most_pixels: int) -> Picture:
-    shape, dpi = (directory.imagelength, directory.imagewidth), dpi_of(directory)
-    orientation = directory.tags.valueof("Orientation")
-    measured = _holds_channels(directory)
-    colour = directory.photometric not in (*_GREYS, PHOTOMETRIC.CIELAB)
+    shape, kept = (directory.imagelength, directory.imagewidth), tags.of_tiff(directory)
+    scale, dpi = _instrument_scale(directory), dpi_of(directory)
+    if dpi is None and scale.x and scale.y and INCH / min(scale.x, scale.y) < _MOST_DPI:
+        dpi = INCH / scale.x, INCH / scale.y
+    # Map coordinates refer to the pixels as they are stored.
+    orientation = 1 if tags.is_georeferenced(kept) else directory.tags.valueof("Orientation")
+    measured, colour = holds_channels(directory), _is_colour(directory)
     numbered = tuple(f"channel {number + 1}" for number in range(directory.samplesperpixel))
+    all_samples = cache(partial(_samples, directory))  # each channel is asked for in turn
 
-    def window(_: Index, channel: int | None, region: Region) -> np.ndarray:
-        return one_channel((_samples if measured else _decode)(directory, region), channel)
+    def read(_: Index, channel: int | None, region: Region | None = None) -> np.ndarray:
+        if not measured:
+            return one_channel(_decode(directory, region), channel)
+        stored = (_samples(directory, region) if region else all_samples())[..., channel or 0]
+        return frozen(with_nan(stored, stored, directory))
 
     if has_windows(directory) and orientation not in range(2, 9):
-        channels = numbered if measured else COLOURS if colour else ()
-        return replace(windowed(shape, window, most_pixels), channels=channels, dpi=dpi, name=name)
-    check_size(shape, most_pixels)
-    if measured:
-        samples = cache(partial(_samples, directory))
-        return Picture(
-            shape, lambda _, channel: one_channel(samples(), channel), "", numbered, dpi, name=name
-        )
-    return page(shape, lambda _: _decode(directory), colour, orientation, dpi, name)
+        picture = replace(windowed(shape, read, most_pixels), channels=COLOURS if colour else (), dpi=dpi)
+    else:
+        check_size(shape, most_pixels)
+        decode = partial(_decode, directory)
+        picture = Picture(shape, read, dpi=dpi) if measured else page(shape, decode, colour, orientation, dpi)
+    channels = numbered if measured else picture.channels
+    return replace(picture, channels=channels, name=name, scale=scale, tags=kept)
 
 
 def pages(file: tifffile.TiffFile, most_pixels: int) -> Iterator[Picture]:
     """Every page. Thumbnails, pyramid levels and transparency masks are none."""
     file.pages.cache = False
-    count = (
-        1 if file.flags & {"svs", "ndpi"} else len(file.pages)
-    )  # a slide scanner's others are labels and levels
+    # A slide scanner's further directories are its label and the levels of its pyramid.
+    count = 1 if file.flags & {"svs", "ndpi"} else len(file.pages)
     real = [index for index in range(count) if not (file.pages[index].aspage().subfiletype & 0b101)]
     for number, index in enumerate(real or [0], 1):
         directory = file.pages[index].aspage()

@@ -10,19 +10,21 @@ from PIL import Image, PngImagePlugin, TiffImagePlugin
 
 from firstspike import __version__
 from firstspike.errors import InputError
-from firstspike.files.picture import Document, Masked, Picture
+from firstspike.files import tags
+from firstspike.files.picture import Document, Index, Masked, Picture
 from firstspike.files.tiled import in_file_order, tile_shape
 
 SOFTWARE = f"firstspike {__version__}"
 _PNG_EFFORT = 4  # within a tenth of the smallest size, in two thirds of the time
 
 
-def group_4(mask: np.ndarray, **options: Any) -> bytes:
+def group_4(mask: np.ndarray, kept: tags.Tags | None = None, **options: Any) -> bytes:
     """A one-page TIFF. Zero is white in it, which the code is made for and fax software expects."""
     buffer = io.BytesIO()
-    tags = {TiffImagePlugin.PHOTOMETRIC_INTERPRETATION: 0}
+    directory = tags.for_pillow(kept or {})
+    directory[TiffImagePlugin.PHOTOMETRIC_INTERPRETATION] = 0
     Image.fromarray(mask).save(
-        buffer, "TIFF", compression="group4", tiffinfo=tags, strip_size=1 << 31, **options
+        buffer, "TIFF", compression="group4", tiffinfo=directory, strip_size=1 << 31, **options
     )
     return buffer.getvalue()
 
@@ -37,8 +39,10 @@ def _write_png(file: BinaryIO, masked: Iterator[Masked], record: str) -> None:
     if next(planes, None) is not None:
         raise InputError("it has several pages or planes, and a PNG holds one. Name a .tif as the output")
     text = PngImagePlugin.PngInfo()
-    text.add_text("Software", SOFTWARE)
-    text.add_text("Description", record)
+    for keyword, value in (
+        tags.for_png(picture.tags) | {"Software": SOFTWARE, "Description": record}
+    ).items():
+        text.add_text(keyword, value)
     Image.fromarray(mask).save(file, "PNG", pnginfo=text, compress_level=_PNG_EFFORT, **_resolution(picture))
 
 
@@ -46,7 +50,9 @@ def _write_pages(file: BinaryIO, masked: Iterator[Masked], record: str) -> None:
     pages = TiffImagePlugin.AppendingTiffWriter(file)
     for picture, masks in masked:
         for mask in masks:
-            pages.write(group_4(mask, software=SOFTWARE, description=record, **_resolution(picture)))
+            pages.write(
+                group_4(mask, picture.tags, software=SOFTWARE, description=record, **_resolution(picture))
+            )
             pages.newFrame()
 
 
@@ -60,6 +66,16 @@ def _imagej_options(picture: Picture, record: str) -> dict[str, Any]:
     return options | {"metadata": {key: value for key, value in notes.items() if value is not None}}
 
 
+def _position(picture: Picture, index: Index) -> dict[str, Any]:
+    """Where a plane lies, as the attributes of an OME Plane."""
+    offset, step = picture.offset, picture.scale.z
+    z = (offset.z or 0) + step * index[-1] if step and picture.axes.endswith("Z") else None
+    known = {axis: at for axis, at in zip("XYZ", (offset.x, offset.y, z), strict=True) if at is not None}
+    return {f"Position{axis}": at for axis, at in known.items()} | {
+        f"Position{axis}Unit": "µm" for axis in known
+    }
+
+
 def _ome_options(picture: Picture, record: str) -> dict[str, Any]:
     scale = picture.scale
     sizes = {
@@ -70,7 +86,11 @@ def _ome_options(picture: Picture, record: str) -> dict[str, Any]:
     }
     axes = "".join(axis if axis in "TZ" else "T" for axis in picture.axes)
     axes = axes if len(set(axes)) == len(axes) else picture.axes
-    notes = {"axes": axes + "YX", "Description": record} | {k: v for k, v in sizes.items() if v}
+    notes: dict[str, Any] = {"axes": axes + "YX", "Description": record} | {
+        k: v for k, v in sizes.items() if v
+    }
+    if picture.offset.x or picture.offset.y or picture.offset.z:
+        notes["Plane"] = [_position(picture, index) for index in np.ndindex(picture.shape[:-2])]
     return _plain_options(picture, record) | {"description": None, "metadata": notes}
 
 
@@ -103,9 +123,15 @@ def write_series(
                 dtype=dtype,
                 photometric="minisblack",
                 software=SOFTWARE,
+                extratags=tags.for_tifffile(picture.tags),
                 tile=tile_shape() if tiled else None,
                 **describe(picture, record),
             )
+
+
+def tiff_flavour(source: Document, suffix: str) -> str:
+    """The kind of TIFF to write: that of the source, unless the name asks for OME."""
+    return "ome" if suffix.startswith(".ome") else source.flavour
 
 
 def write_masks(file: BinaryIO, suffix: str, source: Document, masked: Iterator[Masked], record: str) -> None:
@@ -114,8 +140,8 @@ def write_masks(file: BinaryIO, suffix: str, source: Document, masked: Iterator[
         source.save_with(file, masked, f"{SOFTWARE} {record}")
     elif suffix == ".png":
         _write_png(file, masked, record)
-    elif source.flavour == "plain":
+    elif (flavour := tiff_flavour(source, suffix)) == "plain":
         _write_pages(file, masked, record)
     else:
         as_bytes = ((picture, (mask * np.uint8(255) for mask in masks)) for picture, masks in masked)
-        write_series(file, as_bytes, source.flavour, record, np.uint8)
+        write_series(file, as_bytes, flavour, record, np.uint8)

@@ -21,10 +21,13 @@ from firstspike.files.picture import (
     Layout,
     Picture,
     Scale,
+    channel_names,
     check_size,
     one_channel,
+    plane_axes,
     windowed,
 )
+from firstspike.files.raster import opaque
 from firstspike.files.units import micrometres, seconds
 from firstspike.pixels import check_array, is_colour
 from firstspike.tiling import Region, shape_of
@@ -41,21 +44,24 @@ class _Reader:
     def __init__(self, array: "zarr.Array[Any]", letters: str, depth_axis: str) -> None:
         self.array, self.letters, self.depth_axis, self.kept = array, letters, depth_axis, threading.local()
 
+    def _select(self, places: dict[str, Any]) -> np.ndarray:
+        """The axes that are sliced come in the order of depth, rows, columns and colour."""
+        sliced = [letter for letter in self.letters if isinstance(places[letter], slice)]
+        order = [sliced.index(letter) for letter in self.depth_axis + "YXSC" if letter in sliced]
+        return np.asarray(self.array[tuple(places[letter] for letter in self.letters)]).transpose(order)
+
     def __call__(self, places: dict[str, Any], region: Region) -> np.ndarray:
         places = places | {"Y": region[0], "X": region[1], "S": slice(None)}
-        axis = self.letters.find(self.depth_axis or "?")
-        depth = 1 if axis < 0 else self.array.chunks[axis]
+        depth = self.array.chunks[self.letters.index(self.depth_axis)] if self.depth_axis else 1
         while depth > 1 and depth * math.prod(shape_of(region)) * self.array.dtype.itemsize > _SLAB_BYTES:
             depth = -(-depth // 2)
         if depth == 1:
-            return np.asarray(self.array[tuple(places[letter] for letter in self.letters)])
+            return self._select(places)
         first = places[self.depth_axis] // depth * depth
-        wanted = tuple(
-            (places | {self.depth_axis: slice(first, first + depth)})[letter] for letter in self.letters
-        )
+        wanted = places | {self.depth_axis: slice(first, first + depth)}
         if getattr(self.kept, "wanted", None) != wanted:
-            self.kept.wanted = self.kept.slab = None
-            self.kept.slab, self.kept.wanted = self.array[wanted], wanted
+            self.kept.wanted = self.kept.slab = None  # so that two slabs are never held
+            self.kept.slab, self.kept.wanted = self._select(wanted), wanted
         return np.asarray(self.kept.slab[places[self.depth_axis] - first])
 
 
@@ -63,7 +69,7 @@ def _picture(array: "zarr.Array[Any]", letters: str, names: tuple[str, ...], mos
     check_array(array)
     check_size(array.chunks, most_pixels, "each of its chunks")
     sizes = dict(zip(letters, array.shape, strict=True))
-    axes = "".join(letter for letter in letters if letter not in "CYXS")
+    axes = plane_axes(letters)
     read = _Reader(array, letters, axes[-1:])
     if sizes.get("S") == 4 and array.dtype != np.uint8:
         raise InputError(
@@ -71,10 +77,10 @@ def _picture(array: "zarr.Array[Any]", letters: str, names: tuple[str, ...], mos
         )
 
     def window(index: Index, channel: int | None, region: Region) -> np.ndarray:
-        places = dict(zip(axes, index, strict=True))
-        if "C" in sizes and names == COLOURS and channel is None:
-            return one_channel(np.stack([read(places | {"C": at}, region) for at in range(3)], -1), None)
-        return one_channel(read(places | {"C": channel or 0}, region), channel)
+        in_colour = names == COLOURS and channel is None
+        places = dict(zip(axes, index, strict=True)) | {"C": slice(None) if in_colour else channel or 0}
+        pixels = read(places, region)
+        return one_channel(opaque(pixels) if in_colour else pixels, channel)
 
     shape = tuple(sizes[letter] for letter in axes + "YX")
     return replace(windowed(shape, window, most_pixels), axes=axes, channels=names)
@@ -102,33 +108,36 @@ def _described(node: Any) -> dict[str, Any]:
 
 
 def _letters(axes: list[dict[str, str]]) -> str:
+    """A letter for each axis. Spatial axes go by their names if those are x, y and z, and else by order."""
     by_name = {"t": "time", "c": "channel", "z": "space", "y": "space", "x": "space"}
     kinds = [axis.get("type") or by_name.get(axis["name"].lower()) for axis in axes]
-    space = iter("ZYX"[-kinds.count("space") :])
+    named = [axis["name"].upper() for axis, kind in zip(axes, kinds, strict=True) if kind == "space"]
+    in_order = "ZYX"[-len(named) :]
+    space = iter(named if set(named) == set(in_order) else in_order)
     letters = "".join(
         next(space, "X") if kind == "space" else {"time": "T", "channel": "C"}.get(kind or "", "P")
         for kind in kinds
     )
-    if len(set(letters)) < len(letters) or letters[-2:] != "YX":
-        raise InputError(
-            f"its axes, {', '.join(axis['name'] for axis in axes)}, do not end in rows and columns"
-        )
+    if len(set(letters)) < len(letters) or "Y" not in letters:
+        listing = ", ".join(axis["name"] for axis in axes)
+        raise InputError(f"it is unclear which of its axes, {listing}, are rows and columns")
     return letters
 
 
-def _scale(multiscale: dict[str, Any], axes: list[dict[str, str]], letters: str) -> Scale:
-    steps = [
-        *multiscale["datasets"][0].get("coordinateTransformations", []),
-        *multiscale.get("coordinateTransformations", []),
-    ]
-    factors = np.prod([np.ones(len(axes)), *(step["scale"] for step in steps if "scale" in step)], 0)
-    return Scale(
-        **{
-            letter.lower(): (seconds if letter == "T" else micrometres)(factor, axis.get("unit"))
-            for letter, factor, axis in zip(letters, factors, axes, strict=True)
-            if letter in "XYZT"
-        }
-    )
+def _scale_and_offset(multiscale: dict[str, Any], letters: str) -> tuple[Scale, Scale]:
+    """The finest level's transformations apply first, and then those of the whole pyramid."""
+    factors, shifts = np.ones(len(letters)), np.zeros(len(letters))
+    for owner in multiscale["datasets"][0], multiscale:
+        for step in owner.get("coordinateTransformations") or []:
+            factors = factors * step.get("scale", 1)
+            shifts = shifts * step.get("scale", 1) + step.get("translation", 0)
+    scale, offset = {}, {}
+    for letter, factor, shift, axis in zip(letters.lower(), factors, shifts, multiscale["axes"], strict=True):
+        convert = seconds if letter == "t" else micrometres
+        if letter in "xyzt":
+            scale[letter], distance = convert(factor, axis.get("unit")), convert(shift, axis.get("unit"))
+            offset[letter] = distance and math.copysign(distance, shift)
+    return Scale(**scale), Scale(**offset)
 
 
 def _ome(group: Any, most_pixels: int, level: int = 0) -> tuple[Picture, Layout]:
@@ -141,16 +150,16 @@ def _ome(group: Any, most_pixels: int, level: int = 0) -> tuple[Picture, Layout]
     letters = _letters(axes)
     labels = [channel.get("label") for channel in _described(group).get("omero", {}).get("channels", [])]
     count = levels[0].shape[letters.index("C")] if "C" in letters else 1
-    names = tuple(str((labels[at:] or [None])[0] or f"channel {at + 1}") for at in range(count))
-    names = COLOURS if tuple(map(str.lower, names)) == COLOURS else names if count > 1 else ()
-    picture = replace(
-        _picture(levels[0], letters, names, most_pixels), scale=_scale(multiscale, axes, letters)
-    )
+    names = channel_names(labels, count)
+    names = COLOURS if tuple(map(str.lower, names)) == COLOURS else names
+    multiscale["axes"] = axes
+    scale, offset = _scale_and_offset(multiscale, letters)
+    picture = replace(_picture(levels[0], letters, names, most_pixels), scale=scale, offset=offset)
     shapes = [
         tuple(1 if letter == "C" else n for letter, n in zip(letters, level.shape, strict=True))
         for level in levels
     ]
-    return picture, Layout(letters, shapes, group.metadata.zarr_format, multiscale | {"axes": axes})
+    return picture, Layout(letters, shapes, group.metadata.zarr_format, multiscale)
 
 
 def _images(node: Any) -> Iterator[Any]:

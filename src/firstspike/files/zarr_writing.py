@@ -1,9 +1,10 @@
 """Masks as a Zarr array or an OME-Zarr pyramid. Each block is whole chunks, so any worker may write it."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +17,21 @@ from zarr.storage import LocalStore
 from firstspike import tiling
 from firstspike.engine import blocks
 from firstspike.errors import InputError
-from firstspike.files.picture import Index, Layout, Picture
+from firstspike.files import tags
+from firstspike.files.picture import Index, Layout, Picture, plane_axes
+from firstspike.files.units import INCH
 
 _CHUNK = 2048  # half as wide takes twice as long to write
 _LEAST_LEVEL = 1024  # a new pyramid ends with a level that fits a screen
-_INCH = 25_400  # micrometres
 _OME_VERSIONS = {2: "0.4", 3: "0.5"}
 _AXIS_KINDS = {"C": "channel", "T": "time", "Z": "space", "Y": "space", "X": "space"}
 
 
 def new_layout(picture: Picture, ome: bool) -> Layout:
     """For a picture that does not come from Zarr."""
+    attributes = {"tags": tags.by_name(picture.tags)} if picture.tags else {}
     if not ome:
-        return Layout(picture.axes + "YX", [picture.shape], 3)
+        return Layout(picture.axes + "YX", [picture.shape], 3, None, attributes)
     if len(picture.axes.replace("Z", "")) > 1:
         raise InputError(f"OME-Zarr cannot hold its axes, {picture.axes}. Name a .tif as the output")
     letters, shapes = re.sub("[^Z]", "T", picture.axes) + "YX", [picture.shape]
@@ -36,7 +39,7 @@ def new_layout(picture: Picture, ome: bool) -> Layout:
         shapes.append((*shapes[-1][:-2], *(length // 2 for length in shapes[-1][-2:])))
     names = list(letters.lower())
     dots = dict(zip("xy", picture.dpi or (), strict=False))
-    sizes = [getattr(picture.scale, name) or (_INCH / dots[name] if name in dots else None) for name in names]
+    sizes = [getattr(picture.scale, name) or (INCH / dots[name] if name in dots else None) for name in names]
     axes = [
         {"name": name} | ({"unit": "second" if name == "t" else "micrometer"} if size else {})
         for name, size in zip(names, sizes, strict=True)
@@ -44,7 +47,7 @@ def new_layout(picture: Picture, ome: bool) -> Layout:
     finest, halved = np.array([size or 1.0 for size in sizes]), np.isin(names, ["y", "x"])
     scales = ((finest * 2.0 ** (level * halved)).tolist() for level in range(len(shapes)))
     datasets = [{"coordinateTransformations": [{"type": "scale", "scale": scale}]} for scale in scales]
-    return Layout(letters, shapes, 3, {"axes": axes, "datasets": datasets})
+    return Layout(letters, shapes, 3, {"axes": axes, "datasets": datasets}, attributes)
 
 
 def _ome_attributes(layout: Layout, multiscale: dict[str, Any]) -> dict[str, Any]:
@@ -114,15 +117,15 @@ def _nearest(places: np.ndarray, fine: int, coarse: int) -> np.ndarray:
     )
 
 
-def _shrink(finer: Path, coarser: Path, plane: Index, core: tiling.Region) -> None:
+def _shrink(finer: Path, coarser: Path, region: Sequence[slice]) -> None:
     """Each pixel takes the nearest one of the finer level, so that the mask stays black and white."""
     source, target = open_array(finer), open_array(coarser)
-    wanted = [*(np.array([at]) for at in plane), *(np.arange(part.start, part.stop) for part in core)]
-    *before, rows, columns = map(_nearest, wanted, source.shape, target.shape)
-    window = np.asarray(
-        source[*(int(at[0]) for at in before), rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    )
-    target[*plane, *core] = window.take(rows - rows[0], 0).take(columns - columns[0], 1)
+    wanted = (np.arange(part.start, part.stop) for part in region)
+    nearest = list(map(_nearest, wanted, source.shape, target.shape))
+    window = np.asarray(source[tuple(slice(int(at[0]), int(at[-1]) + 1) for at in nearest)])
+    for axis, at in enumerate(nearest):
+        window = window.take(at - at[0], axis) if len(at) > 1 else window
+    target[tuple(region)] = window
 
 
 @dataclass(frozen=True)
@@ -134,7 +137,7 @@ class Store:
         return self.path / str(number) if self.layout.multiscale else self.path
 
     def create(self, record: str) -> None:
-        layout, notes = self.layout, {"firstspike": record}
+        layout, notes = self.layout, self.layout.attributes | {"firstspike": record}
         if layout.multiscale is None:
             create_array(
                 self.path, layout.shapes[0], layout.letters, bool, layout.zarr_format, attributes=notes
@@ -150,16 +153,20 @@ class Store:
             create_array(self._level(number), shape, layout.letters, np.uint8, layout.zarr_format, **options)
 
     def put(self, index: Index, core: tiling.Region, mask: np.ndarray) -> None:
-        places = iter((*index, *core))
-        selection = tuple(0 if letter == "C" else next(places) for letter in self.layout.letters)
-        open_array(self._level(0))[selection] = mask * np.uint8(255) if self.layout.multiscale else mask
+        """Write a block of a plane. The store has the order of axes that its source had."""
+        letters = self.layout.letters
+        places = dict(zip(plane_axes(letters) + "YXC", (*index, *core, 0), strict=True))
+        mask = mask.T if letters.index("X") < letters.index("Y") else mask
+        stored = mask * np.uint8(255) if self.layout.multiscale else mask
+        open_array(self._level(0))[tuple(places[letter] for letter in letters)] = stored
 
     def shrinking(self) -> Iterator[Iterator[Callable[[], None]]]:
         """For each coarser level in turn, the calls that fill it."""
+        steps = [min(_CHUNK, blocks.SIDE) if letter in "YX" else 1 for letter in self.layout.letters]
         for number, shape in enumerate(self.layout.shapes[1:], 1):
-            yield (
-                partial(_shrink, self._level(number - 1), self._level(number), plane, (row[0], column[0]))
-                for plane in np.ndindex(shape[:-2])
-                for row in tiling.cuts(shape[-2], min(_CHUNK, blocks.SIDE), 0)
-                for column in tiling.cuts(shape[-1], min(_CHUNK, blocks.SIDE), 0)
+            parts = (
+                [slice(start, min(start + step, length)) for start in range(0, length, step)]
+                for length, step in zip(shape, steps, strict=True)
             )
+            finer, coarser = self._level(number - 1), self._level(number)
+            yield (partial(_shrink, finer, coarser, region) for region in product(*parts))
