@@ -4,6 +4,7 @@ import numpy as np
 from common import a4_pages, parser, table
 
 import firstspike as fs
+from firstspike.models.firing import Network
 from firstspike.models.weights import SHIPPED
 from firstspike.neurons.adaptive_reference import learned_spikes
 
@@ -11,7 +12,7 @@ if __name__ == "__main__":
     page = a4_pages(parser(__doc__).parse_args().data)["clean"]
     crops, rows = [page[top : top + 256, 256:512] for top in range(100, 3200, 880)], []
     for name in SHIPPED:
-        network = fs.calibrate(page, fs.Adaptive(name))._network()
+        network = Network.of(fs.calibrate(page, fs.Adaptive(name)))
         parts = network.weights.layers, network.weights.referee_layers
         neurons, spikes = (
             np.mean([learned_spikes(crop, network.level, network.span, *parts) for crop in crops], 0) / 256**2

@@ -1,19 +1,19 @@
-"""The public functions. Each takes any image, splits it into grey planes, and hands them to a model."""
+"""The public functions. Each splits an image into planes, and hands them to the pipeline with a model."""
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias, TypeGuard, TypeVar
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from firstspike.engine import executors
+from firstspike.engine import pipeline, protocol
 from firstspike.engine.blocks import Stack
-from firstspike.engine.executors import Executor
-from firstspike.engine.protocol import Decision
+from firstspike.engine.executors import Executor, thread_count
+from firstspike.engine.protocol import KINDS, Decision, combine
 from firstspike.errors import InputError
 from firstspike.limits import MOST_PIXELS
 from firstspike.models.adaptive import Adaptive
@@ -23,12 +23,11 @@ from firstspike.pixels import Planes
 
 Model: TypeAlias = Paper | Adaptive
 ModelLike: TypeAlias = Model | str | os.PathLike[str]
-Result = TypeVar("Result")
 
 
-@dataclass(frozen=True, eq=False)
-class Analysis:
-    """A mask and what was decided on the way to it.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Analysis(Decision[Model]):
+    """A mask and what was decided on the way to it. What a model does not report is None.
 
     Attributes:
         mask: True is white, as from `segment`.
@@ -36,14 +35,20 @@ class Analysis:
         blank: Whether nothing was found.
         doubts: Short reasons to look at the result. Most images have none.
         model: The model, calibrated. It gives the same mask again.
+        kind: "page", "objects" or "picture".
+        size: The usual width of a stroke, or diameter of an object, in pixels.
+        risk: The expected error, from 0 to 1. For a stack it is that of the worst plane.
+        places: For each doubt that has a place, a box (top, left, bottom, right) in pixels.
+        field: A coarse map, to be stretched over the plane, of the chance of being on the page or the
+            specimen, and not on a desk or a rim. Like `places` and the next two, a stack has none.
+        pictures: The same for the pictures on a page.
+        boxes: The same for light text on a darker box.
+        depth: Uint8 like the mask, from 0 at an object's own edge to 255 in its middle. `label` uses it.
     """
 
     mask: np.ndarray
-    foreground: str
-    blank: bool
-    doubts: tuple[str, ...]
-    model: Model
-    _sure: np.ndarray = field(repr=False)  # False where the network is less than 95% sure of foreground
+    depth: np.ndarray | None = field(default=None, repr=False)
+    _sure: np.ndarray | None = field(default=None, repr=False)  # foreground that is at least 95% sure
 
     @property
     def objects(self) -> np.ndarray:
@@ -57,7 +62,8 @@ class Analysis:
 
 
 def resolve(model: ModelLike) -> Model:
-    if isinstance(model, Paper | Adaptive):
+    """The model that a name or a path stands for."""
+    if isinstance(model, Paper | Adaptive | protocol.Model):
         return model
     names = ["adaptive", "paper", *(name for name in SHIPPED if name != "general")]
     if isinstance(model, str) and model in (*names, *SHIPPED):
@@ -76,13 +82,24 @@ def portable(model: ModelLike) -> Model:
     return chosen
 
 
-def tuned(model: ModelLike, foreground: str = "auto", sensitivity: float = 0.0) -> Model:
-    """A model from the three settings that the command and the plugins offer."""
+def tuned(
+    model: ModelLike,
+    foreground: str = "auto",
+    sensitivity: float = 0.0,
+    size: float | None = None,
+    kind: str = "auto",
+    kinds: tuple[str, ...] = KINDS,
+) -> Model:
+    """A model from the settings that the command and the plugins offer. They are those of `Adaptive`."""
     chosen = portable(model)
     if isinstance(chosen, Adaptive):
-        return replace(chosen, foreground=foreground, sensitivity=sensitivity)
+        return replace(
+            chosen, foreground=foreground, sensitivity=sensitivity, size=size, kind=kind, kinds=kinds
+        )
     if foreground != "auto" or sensitivity:
         raise InputError("the paper model has no foreground or sensitivity, only a deadline")
+    if size is not None or kind != "auto":
+        raise InputError("the paper model has no size or kind, only a deadline")
     return chosen
 
 
@@ -90,23 +107,17 @@ def _is_lazy(image: object) -> TypeGuard[Any]:
     return isinstance(image, getattr(sys.modules.get("dask.array"), "Array", ()))
 
 
-def _stack(planes: Planes, workers: int | None) -> Stack:
-    indices, executor = planes.indices(), Executor(executors.thread_count(workers))
-    dtype = None if planes.colour else planes.array.dtype
-    return Stack(
-        (len(indices), planes.shape[-2], planes.shape[-1]), lambda at: planes[indices[at]], executor, dtype
-    )
+def _output(
+    name: str, dtype: type, image: Any, model: ModelLike, rgb: bool | None, workers: int | None
+) -> Any:
+    """One named output, with each plane calibrated on its own."""
+    if _is_lazy(image):
+        from firstspike.engine import lazy
 
-
-def _each_plane(
-    planes: Planes, workers: int | None, fill: Callable[..., Result], *outs: np.ndarray
-) -> list[Result]:
-    """Share the threads among the planes when there are enough of them, and else among each one's tiles."""
-    indices, threads = planes.indices(), executors.thread_count(workers)
-    across, within = (threads, 1) if len(indices) >= threads else (1, threads)
-    return executors.run(
-        lambda index: fill(planes[index], within, *(out[index] for out in outs)), indices, across
-    )
+        return lazy.predict(portable(model), image, rgb, name, dtype)
+    planes = Planes(image, rgb)
+    stack = Stack.of(planes, Executor(thread_count(workers)))
+    return pipeline.predict(resolve(model), stack, [name])[0][name].reshape(planes.shape)
 
 
 def segment(
@@ -130,32 +141,35 @@ def segment(
         >>> int((~segment(page)).sum())
         240
     """
-    if _is_lazy(image):
-        from firstspike.engine import lazy
-
-        return lazy.segment(image, portable(model), rgb)  # type: ignore[return-value]
-    planes = Planes(image, rgb)
-    mask = np.empty(planes.shape, bool)
-    _each_plane(planes, workers, resolve(model)._decide, mask)
-    return mask
+    return _output("mask", bool, image, model, rgb, workers)
 
 
 def spike_times(
     image: ArrayLike, model: ModelLike = "adaptive", *, rgb: bool | None = None, workers: int | None = None
 ) -> np.ndarray:
-    """When the layer that is held against the deadline fires, in ms as float32. Silent neurons give inf.
+    """When the layer that is held against the deadline fires.
 
     That is the middle layer for `Paper`, where dark pixels fire first, and the mixed centre for
-    `Adaptive`, where foreground fires first. The arguments are those of `segment`.
-    """
-    if _is_lazy(image):
-        from firstspike.engine import lazy
+    `Adaptive`, where foreground fires first.
 
-        return lazy.spike_times(image, portable(model), rgb)  # type: ignore[return-value]
-    planes = Planes(image, rgb)
-    times = np.empty(planes.shape, np.float32)
-    _each_plane(planes, workers, resolve(model)._spike_times, times)
-    return times
+    Args:
+        image: (..., rows, columns) grey or (..., rows, columns, 3 or 4) colour, of any real dtype.
+            Each plane is calibrated on its own. A Dask array gives a lazy one.
+        model: A name, a model or the path of a weights file, as for `segment`.
+        rgb: Whether the last axis is colour. By default it is if it has 3 or 4 entries.
+        workers: Threads, by default one per core.
+
+    Returns:
+        Float32 ms, without the colour axis. A neuron that stays silent gives inf.
+
+    Examples:
+        >>> float(spike_times(np.full((9, 9), 102, np.uint8), "paper")[4, 4])
+        6.0
+    """
+    chosen = resolve(model)
+    if isinstance(chosen, Paper):
+        chosen = replace(chosen, t_threshold=0.0)  # saves the pass that would pick a deadline
+    return _output("times", np.float32, image, chosen, rgb, workers)
 
 
 def calibrate(
@@ -164,37 +178,69 @@ def calibrate(
     """Fix a model's choices on one image or stack, so that a whole series is treated alike.
 
     For `Adaptive` these are the foreground and the range, and for `Paper` the range and the deadline.
-    A blank image fixes no range for `Adaptive`. The arguments are those of `segment`.
+    A blank image fixes no range for `Adaptive`.
+
+    Args:
+        image: (..., rows, columns) grey or (..., rows, columns, 3 or 4) colour, of any real dtype.
+            All its planes count. A Dask array is computed block by block.
+        model: A name, a model or the path of a weights file, as for `segment`.
+        rgb: Whether the last axis is colour. By default it is if it has 3 or 4 entries.
+        workers: Threads, by default one per core.
+
+    Returns:
+        A model of the same class, to give to `segment` or `analyze`.
+
+    Examples:
+        >>> frame = np.full((60, 80), 20, np.uint8)
+        >>> frame[20:30, 10:20] = 200
+        >>> calibrate(frame).foreground
+        'bright'
     """
     if _is_lazy(image):
         from firstspike.engine import lazy
 
-        if fixed := lazy.calibrate(image, portable(model), rgb):
-            return fixed
-    return resolve(model)._calibrate(_stack(Planes(image, rgb), workers))
+        return lazy.calibrate(portable(model), image, rgb)
+    return resolve(model).calibrate(Stack.of(Planes(image, rgb), Executor(thread_count(workers)))).model
 
 
 def analyze(
     image: ArrayLike, model: ModelLike = "adaptive", *, rgb: bool | None = None, workers: int | None = None
 ) -> Analysis:
-    """Segment an image and report what was decided. The arguments are those of `segment`.
+    """Segment an image, and report what was decided.
 
-    A stack gets one calibration for all its planes, so that it has one foreground and one model.
+    Args:
+        image: (..., rows, columns) grey or (..., rows, columns, 3 or 4) colour, of any real dtype.
+            A stack gets one calibration for all its planes, so that it has one foreground and one model.
+        model: A name, a model or the path of a weights file, as for `segment`.
+        rgb: Whether the last axis is colour. By default it is if it has 3 or 4 entries.
+        workers: Threads, by default one per core.
+
+    Returns:
+        An `Analysis`, whose mask has the image's shape without the colour axis.
+
+    Examples:
+        >>> page = np.full((60, 80), 220, np.uint8)
+        >>> page[20:24, 10:70] = 40
+        >>> result = analyze(page)
+        >>> result.foreground, result.blank, int(result.objects.sum())
+        ('dark', False, 240)
     """
     if _is_lazy(image) and image.size > MOST_PIXELS:
         raise InputError(
             f"analyze holds an image in memory, and this Dask array has over {MOST_PIXELS:,} values. "
             "Use segment, which is lazy, or the count command"
         )
-    chosen, planes = resolve(model), Planes(image, rgb)
-    if len(planes.indices()) > 1:
-        chosen = chosen._calibrate(_stack(planes, workers))
-    mask, sure = np.empty(planes.shape, bool), np.ones(planes.shape, bool)
-    decide: Callable[..., Decision[Model]] = chosen._decide
-    decisions = _each_plane(planes, workers, decide, mask, sure)
-    reasons = tuple(dict.fromkeys(reason for decision in decisions for reason in decision.doubts))
-    first = min(decisions, key=lambda decision: decision.blank)  # a blank plane has no say in the side
-    fixed = first.model if len(decisions) == 1 else chosen
+    planes = Planes(image, rgb)
+    stack = Stack.of(planes, Executor(thread_count(workers)))
+    return analyze_stack(resolve(model), stack, planes.shape, ("mask", "sure", "depth"))
+
+
+def analyze_stack(model: Model, stack: Stack, shape: tuple[int, ...], names: Collection[str]) -> Analysis:
+    """`analyze` for planes from any source. It asks the model only for `names`, and gives them `shape`."""
+    shared = pipeline.shared_model(model, stack)
+    arrays, decisions = pipeline.predict(shared, stack, names)
+    decision = replace(combine(decisions), model=shared) if len(decisions) > 1 else decisions[0]
+    shaped = {name: values.reshape(shape) for name, values in arrays.items()}
     return Analysis(
-        mask, first.foreground, all(decision.blank for decision in decisions), reasons, fixed, sure
+        **vars(decision), mask=shaped["mask"], depth=shaped.get("depth"), _sure=shaped.get("sure")
     )

@@ -1,5 +1,6 @@
-"""The input rules: from any array to contiguous grey planes, and the scale on which to read them."""
+"""The input rules: from any array to contiguous grey or RGB planes, and the scale on which to read them."""
 
+import math
 from typing import Any
 
 import cv2
@@ -154,15 +155,17 @@ def frozen(plane: np.ndarray) -> np.ndarray:
 
 
 class Planes:
-    """An image as a stack of grey planes, each converted when it is asked for."""
+    """An image as a sequence of planes, each (rows, columns) grey or (rows, columns, 3) RGB on white."""
 
     def __init__(self, image: ArrayLike, rgb: bool | None = None) -> None:
         self.array = as_array(image)
         self.colour = is_colour(self.array.shape, rgb)
         self.shape: tuple[int, ...] = self.array.shape[:-1] if self.colour else self.array.shape
+        self.dtype = None if self.colour and self.array.dtype == bool else self.array.dtype
 
-    def indices(self) -> list[tuple[int, ...]]:
-        return list(np.ndindex(self.shape[:-2]))
+    def __len__(self) -> int:
+        return math.prod(self.shape[:-2])
 
-    def __getitem__(self, index: tuple[int, ...]) -> np.ndarray:
-        return frozen(to_grey(self.array[index]) if self.colour else self.array[index])
+    def __getitem__(self, number: int) -> np.ndarray:
+        plane = self.array[np.unravel_index(number, self.shape[:-2])]
+        return to_rgb(plane) if self.colour else plane

@@ -1,16 +1,67 @@
-"""Joining an existing Dask cluster."""
+"""Joining an existing Dask cluster, and sending it the work on whole files."""
 
+import io
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from importlib import metadata
 from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, BinaryIO, Protocol
 
+from firstspike.batch.running import Pace
 from firstspike.engine.executors import Executor
 from firstspike.errors import InputError, missing_extra
+from firstspike.files.picture import Document
+from firstspike.files.reading import open_document
 
 _PATIENCE = 10  # seconds to reach the scheduler
 _LEAST_THREADS = 4  # a cluster that grows on demand must see some demand
+
+
+class FileWork(Protocol):
+    """The work on one open file."""
+
+    @property
+    def by_blocks(self) -> bool:
+        """Whether it gives the executor one task per block, rather than being one task itself."""
+
+    def run(self, files: Mapping[str, BinaryIO]) -> Any:
+        """Write the outputs, and return what there is to report."""
+
+
+Start = Callable[[Document, Pace], FileWork]
+
+
+def _on_worker(
+    start: Start, source: Path, most_pixels: int, names: list[str]
+) -> tuple[Any, dict[str, bytes]]:
+    """Outputs go back as bytes, so that a lost worker leaves no part of a file behind."""
+    files = {name: io.BytesIO() for name in names}
+    with open_document(source, most_pixels) as document:
+        result = start(document, Pace.alone()).run(files)
+    return result, {name: file.getvalue() for name, file in files.items()}
+
+
+def run_file(
+    start: Start,
+    source: Path,
+    document: Document,
+    most_pixels: int,
+    pace: Pace,
+    files: Mapping[str, BinaryIO],
+) -> Any:
+    """Do the work that `start` makes. With a cluster, a worker does all of a file that fits in memory."""
+    work = start(document, pace)
+    if pace.executor.cluster is None or work.by_blocks:
+        return work.run(files)
+    ((result, contents),) = pace.executor.run(
+        [partial(_on_worker, start, source.absolute(), most_pixels, list(files))]
+    )
+    for name, content in contents.items():
+        files[name].write(content)
+    return result
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """From an open file to a table of objects for each plane or volume, and to labels and overlays."""
 
-import io
 import math
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -13,8 +12,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from firstspike.api import Analysis
-from firstspike.batch.planes import Settings, analyze_volume, passed_pages, share_of_file
+from firstspike.batch.planes import Settings, passed_pages, share_of_file
 from firstspike.batch.running import Pace
 from firstspike.batch.sites import workplace
 from firstspike.engine import blocks
@@ -23,11 +21,12 @@ from firstspike.errors import InputError
 from firstspike.files.display import viewable
 from firstspike.files.overlays import OverlayWriter
 from firstspike.files.picture import Document, Index, Picture, Window, check_size
-from firstspike.files.reading import need_zarr, open_document
+from firstspike.files.reading import need_zarr
 from firstspike.files.tiled import encode_tiles
 from firstspike.files.writing import write_series
+from firstspike.objects.counting import label_image
 from firstspike.objects.properties import Table, properties
-from firstspike.objects.splitting import label_objects
+from firstspike.pixels import to_grey
 from firstspike.tiling import Region
 
 Counted = dict[str, Any]  # a plane's or volume's summary, with its table under "objects"
@@ -75,10 +74,11 @@ def _spacing(picture: Picture) -> list[float] | None:
 class FileCounter:
     """One file's work. `rows` is filled as its planes are counted."""
 
-    document: Document
     rules: Rules
+    overlay_suffix: str  # empty if there is no overlay
+    scratch: Path  # a hidden folder beside this holds the masks of a large image
+    document: Document
     pace: Pace
-    overlaid: bool
     rows: list[Counted] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -97,8 +97,8 @@ class FileCounter:
         if picture.window is None or not blocks.is_large(shape):
             return False
         if math.prod(shape) <= self.rules.settings.most_pixels:  # it can be held, if need be
-            return not self.overlaid and find_spec("zarr") is not None
-        if self.overlaid:
+            return not self.overlay_suffix and find_spec("zarr") is not None
+        if self.overlay_suffix:
             raise InputError("it is too large for --overlay. Use --labels, which a viewer can lay over it")
         need_zarr("counting an image of this size")
         return True
@@ -112,7 +112,7 @@ class FileCounter:
         self,
         picture: Picture,
         indices: list[Index],
-        decided: Sequence[Analysis | Decision[Any]],
+        decision: Decision[Any],
         table: Table,
         covered: float,
     ) -> None:
@@ -124,7 +124,7 @@ class FileCounter:
         for axis in "zyx":
             if f"{axis}_um" in table:
                 table[f"{axis}_um"] += getattr(picture.offset, axis) or 0
-        doubts = list(dict.fromkeys(doubt for one in decided for doubt in one.doubts))
+        doubts = list(decision.doubts)
         if picture.scale.x and not picture.scale.z and len(indices) > 1:
             doubts.append("its Z step is unknown, so it has no micrometres. Give --pixel-size as ZxYxX")
         self.rows.append(
@@ -132,81 +132,70 @@ class FileCounter:
                 "plane": picture.plane_name(indices[0][:-1] if picture.axes.endswith("Z") else indices[0]),
                 "count": table["label"].size,
                 "area_fraction": covered,
-                "foreground": decided[0].foreground,
-                "blank": all(one.blank for one in decided),
+                "foreground": decision.foreground,
+                "blank": decision.blank,
                 "doubts": doubts,
                 "channels": ", ".join(f"{number} {name}" for number, name in enumerate(picture.channels, 1)),
                 "objects": table,
             }
         )
 
-    def _count_whole(self, picture: Picture, indices: list[Index]) -> tuple[np.ndarray, np.ndarray]:
-        """The grey planes and the labels of one plane or volume."""
-        settings, spacing = self.rules.settings, _spacing(picture)
+    def _count_whole(self, picture: Picture, indices: list[Index]) -> tuple[list[np.ndarray], np.ndarray]:
+        """The planes and the labels of one plane or volume."""
+        rules, settings, spacing = self.rules, self.rules.settings, _spacing(picture)
         check_size(_volume_shape(picture), settings.most_pixels)
-        planes, analyses = zip(*analyze_volume(picture, indices, settings, self.pace.executor), strict=True)
+        planes, image = settings.read(picture, indices, self.pace.executor)
+        labels, decision, covered = label_image(settings.model, image, spacing, rules.split, rules.min_area)
+        self.pace.executor.check()
 
-        def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+        def measured(channel: int | None) -> np.ndarray:
+            parts = (
+                planes if channel is None else [settings.cropped(picture.read(at, channel)) for at in indices]
+            )
             return np.stack(parts) if len(parts) > 1 else parts[0]
 
-        grey, objects, sure = map(
-            joined, (planes, [one.objects for one in analyses], [one._sure for one in analyses])
-        )
-        labels = label_objects(
-            objects, sure, spacing or [1] * objects.ndim, self.rules.split, self.rules.min_area
-        )
-        channels = {
-            suffix: grey
-            if channel is None
-            else joined([settings.cropped(picture.read(at, channel)) for at in indices])
-            for suffix, channel in self._channels(picture).items()
-        }
-        covered = np.count_nonzero(objects) / objects.size
-        self._add(picture, indices, analyses, properties(labels, channels, spacing), covered)
+        channels = {suffix: measured(channel) for suffix, channel in self._channels(picture).items()}
+        self._add(picture, indices, decision, properties(labels, channels, spacing), covered)
         self.pace.advance(len(indices) * share_of_file(self.document, picture))
-        return grey.reshape(-1, *grey.shape[-2:]), labels.reshape(-1, *grey.shape[-2:])
+        return planes, labels.reshape(image.shape)
 
-    def _labels(
-        self, picture: Picture, wanted: bool, overlay: OverlayWriter | None, beside: Path
-    ) -> Generator[Any]:
+    def _labels(self, picture: Picture, wanted: bool, overlay: OverlayWriter | None) -> Generator[Any]:
         """Count a picture. If labels are `wanted`, gives them as planes, or as the tiles of blocks."""
         top, right, bottom, left = self.rules.settings.crop
         margins = (top, bottom), (left, right)
         for indices in picture.volumes():
             if self.by_blocks and self._by_blocks(picture):
-                yield from self._count_by_blocks(picture, indices, wanted, beside)
+                yield from self._count_by_blocks(picture, indices, wanted)
                 continue
             planes, labels = self._count_whole(picture, indices)
             for plane, labelled in zip(planes, labels, strict=True) if wanted or overlay else ():
                 whole = np.pad(labelled, margins)
                 if overlay:
-                    overlay.add(np.pad(viewable(plane), margins), whole)
+                    overlay.add(np.pad(viewable(to_grey(plane)), margins), whole)
                 yield encode_tiles(whole) if self.by_blocks else whole.view(np.uint32)
 
-    def _count_by_blocks(
-        self, picture: Picture, indices: list[Index], wanted: bool, beside: Path
-    ) -> Iterator[Any]:
+    def _count_by_blocks(self, picture: Picture, indices: list[Index], wanted: bool) -> Iterator[Any]:
         from firstspike.batch.count_large import LargeCounter
 
         rules, share = self.rules, share_of_file(self.document, picture)
-        with workplace(beside) as site:
+        with workplace(self.scratch) as site:
             pace = Pace(self.pace.executor, lambda planes: self.pace.advance(planes * share))
             large = LargeCounter(picture, indices, rules.settings, pace, site.folder.absolute())
-            decisions, covered = large.mark()
+            decision, covered = large.mark()
             table = large.count(
                 self._channels(picture), _spacing(picture), rules.split, rules.min_area, wanted
             )
-            self._add(picture, indices, decisions, table, covered)
+            self._add(picture, indices, decision, table, covered)
             if wanted:
                 yield from large.label_tiles()
 
-    def take(self, files: Mapping[str, BinaryIO], overlay_suffix: str, beside: Path) -> None:
-        """`files` may hold "labels" and "overlay". Scratch files go `beside` a path."""
-        overlay = OverlayWriter(files["overlay"], overlay_suffix) if "overlay" in files else None
+    def run(self, files: Mapping[str, BinaryIO]) -> list[Counted]:
+        """Count every plane or volume. `files` may hold "labels" and "overlay"."""
+        overlay = OverlayWriter(files["overlay"], self.overlay_suffix) if "overlay" in files else None
 
         def series() -> Iterator[tuple[Picture, Iterator[Any]]]:
             for picture in self.pictures:
-                with closing(self._labels(picture, "labels" in files, overlay, beside)) as labels:
+                with closing(self._labels(picture, "labels" in files, overlay)) as labels:
                     yield picture, labels
                     for _ in labels:  # whatever no writer has asked for
                         pass
@@ -220,14 +209,4 @@ class FileCounter:
                 pass
         for note in passed_pages(self.document):
             self.rows.append({"plane": note.page, "error": f"not counted: {note.passed}", "objects": {}})
-
-
-def count_elsewhere(
-    source: Path, rules: Rules, extras: Sequence[str], overlay_suffix: str
-) -> tuple[list[Counted], dict[str, bytes]]:
-    """A cluster's task for a file that fits in memory. It writes nothing, so a lost worker leaves nothing."""
-    files = {name: io.BytesIO() for name in extras}
-    with open_document(source, rules.settings.most_pixels) as document:
-        census = FileCounter(document, rules, Pace.alone(), "overlay" in files)
-        census.take(files, overlay_suffix, source)
-    return census.rows, {name: file.getvalue() for name, file in files.items()}
+        return self.rows

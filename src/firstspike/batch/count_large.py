@@ -1,5 +1,6 @@
 """Counting a plane or volume that is not held whole, through a scratch store of its masks."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from firstspike import tiling
-from firstspike.batch.blockwise import paint_volumes
 from firstspike.batch.planes import Settings
 from firstspike.batch.running import Pace
-from firstspike.engine import blocks
+from firstspike.engine import blocks, pipeline
 from firstspike.engine.blocks import Plane
-from firstspike.engine.protocol import Decision, Painted
+from firstspike.engine.protocol import Decision, Prediction, combine
 from firstspike.files.picture import Index, Picture
 from firstspike.files.tiled import Tiles, encode_tiles
 from firstspike.files.zarr_writing import create_array, open_array
 from firstspike.objects.blockwise import Counter, cores, labels_in
+from firstspike.objects.counting import NAMES
 from firstspike.objects.properties import Table
 from firstspike.tiling import Region
 
@@ -26,13 +27,11 @@ _CHUNK = 1024  # small beside the windows that are counted
 _MARKING = 0.3  # of the time, for showing progress
 
 
-def _put_marks(
-    store: Path, is_volume: bool, index: Index, core: Region, _: np.ndarray, painted: Painted
-) -> int:
-    objects = painted.mask if painted.foreground == "bright" else ~painted.mask
-    open_array(store)[(index[-1], *core) if is_volume else core] = objects.view(np.uint8) + (
-        objects & painted.sure
-    )
+def _put_marks(store: Path, plane: int, core: Region, _: np.ndarray, prediction: Prediction) -> int:
+    mask, marks = prediction.planes["mask"], open_array(store)
+    objects = mask if prediction.foreground == "bright" else ~mask
+    sure = objects & prediction.planes.get("sure", objects)
+    marks[(plane, *core)[-marks.ndim :]] = objects.view(np.uint8) + sure
     return int(np.count_nonzero(objects))
 
 
@@ -72,22 +71,23 @@ class LargeCounter:
         size = self.settings.cropped_size(self.picture)
         return (len(self.indices), *size) if len(self.indices) > 1 else size
 
-    def mark(self) -> tuple[list[Decision[Any]], float]:
-        """Segment into the scratch store. Gives each plane's decision, and the share of foreground."""
+    def mark(self) -> tuple[Decision[Any], float]:
+        """Segment into the scratch store. Gives the decision, and the share of foreground."""
         store, shape = self.scratch / "marks", self._shape
         create_array(store, shape, "ZYX"[-len(shape) :], np.uint8, side=_CHUNK)
-        put, decisions, found, own = partial(_put_marks, store, len(shape) == 3), [], 0, 0
-        for step in paint_volumes(
-            self.picture, [self.indices], self.settings, self.pace.executor, put, with_sure=True
+        image = self.settings.stack(self.picture, self.indices, self.pace.executor)
+        decisions, found, in_plane = [], 0, 0
+        for step in pipeline.run(
+            self.settings.model, image, NAMES, partial(_put_marks, store), image.shape[0]
         ):
-            self.pace.advance(_MARKING * step.share)
-            own += step.kept
+            self.pace.advance(_MARKING * step.pixels / math.prod(shape[-2:]))
+            in_plane += step.kept
             if step.decision is not None:
-                if own and step.decision.blank:  # the published network's plane of solid black
-                    open_array(store)[step.plane[-1:] if len(shape) == 3 else ...] = own = 0
+                if in_plane and step.decision.blank:  # only all blocks together could show that
+                    open_array(store)[step.plane if len(shape) == 3 else ...] = in_plane = 0
                 decisions.append(step.decision)
-                found, own = found + own, 0
-        return decisions, found / float(np.prod(shape))
+                found, in_plane = found + in_plane, 0
+        return combine(decisions), found / math.prod(shape)
 
     def count(
         self,

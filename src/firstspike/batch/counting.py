@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from firstspike.batch.count_file import FileCounter, Rules, count_elsewhere
+from firstspike.batch.cluster import run_file
+from firstspike.batch.count_file import FileCounter, Rules
 from firstspike.batch.ledger import Entry, Ledger
 from firstspike.batch.plan import Inputs
 from firstspike.batch.planes import is_later_part
@@ -51,7 +52,6 @@ class Counting:
         with open_document(source, rules.settings.most_pixels) as document, ExitStack() as stack:
             if is_later_part(document, source, self.inputs):
                 return Outcome(source)
-            census = FileCounter(document, rules, pace, "overlay" in self.extras)
             files = {
                 name: stack.enter_context(
                     extra.ledger.writing(
@@ -62,19 +62,11 @@ class Counting:
                 for (name, extra), stamp in zip(self.extras.items(), stamps[1:], strict=True)
             }
             suffix = self.extras["overlay"].targets[index].suffix if "overlay" in files else ""
-            if pace.executor.cluster is None or census.by_blocks:
-                census.take(
-                    files,
-                    suffix,
-                    self.table.with_name(" ".join([self.table.name, *source.absolute().parts[1:]])),
-                )
-            else:
-                task = partial(count_elsewhere, source.absolute(), rules, list(files), suffix)
-                ((census.rows, contents),) = pace.executor.run([task])
-                for name, content in contents.items():
-                    files[name].write(content)
-            tables = [row.pop("objects") for row in census.rows]
-            rows = [row | {"columns": list(table)} for row, table in zip(census.rows, tables, strict=True)]
+            scratch = self.table.with_name(" ".join([self.table.name, *source.absolute().parts[1:]]))
+            start = partial(FileCounter, rules, suffix, scratch)
+            counted = run_file(start, source, document, rules.settings.most_pixels, pace, files)
+            tables = [row.pop("objects") for row in counted]
+            rows = [row | {"columns": list(table)} for row, table in zip(counted, tables, strict=True)]
             entry = Entry(stamps[0] + self.ledger.stamp(document.dependencies), recipe, rows)
         self.ledger.remember(self.table, source, entry, packed(tables))
         return _outcome(source, entry, up_to_date=False)

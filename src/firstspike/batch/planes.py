@@ -2,17 +2,18 @@
 
 import json
 import math
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from firstspike import __version__
-from firstspike.api import Analysis, Model, analyze
+from firstspike.api import Analysis, Model, analyze_stack
 from firstspike.batch.plan import Inputs
 from firstspike.batch.running import Note
+from firstspike.engine import pipeline
 from firstspike.engine.blocks import Stack
 from firstspike.engine.executors import Executor
 from firstspike.errors import InputError
@@ -57,18 +58,26 @@ class Settings:
         return self._left_of(*picture.shape[-2:])
 
     def cropped(self, plane: np.ndarray) -> np.ndarray:
-        (top, left), (rows, columns) = self.origin, self._left_of(*plane.shape)
+        (top, left), (rows, columns) = self.origin, self._left_of(*plane.shape[:2])
         return frozen(plane[top : top + rows, left : left + columns])
 
-    def stack(self, picture: Picture, indices: list[Index], executor: Executor) -> Stack:
-        channel, shape = picture.pick(self.channel), (len(indices), *self.cropped_size(picture))
-        return Stack(shape, lambda at: picture.grey().plane(indices[at], channel, self.origin), executor)
-
-    def calibrated(self, picture: Picture, indices: list[Index], executor: Executor) -> Model:
-        """The slices of a volume share one calibration. A single plane gets its own when it is decided."""
-        return (
-            self.model._calibrate(self.stack(picture, indices, executor)) if len(indices) > 1 else self.model
+    def stack(self, picture: Picture, indices: Sequence[Index], executor: Executor) -> Stack:
+        """These planes of a picture, cropped. Each pass reads them again."""
+        channel = picture.pick(self.channel)
+        return Stack(
+            (len(indices), *self.cropped_size(picture)),
+            lambda number: picture.plane(indices[number], channel, self.origin),
+            executor,
+            name=lambda number: picture.plane_name(indices[number]),
         )
+
+    def read(
+        self, picture: Picture, indices: Sequence[Index], executor: Executor
+    ) -> tuple[list[np.ndarray], Stack]:
+        """The same, but read once and held: the planes, and their stack."""
+        planes = [self.cropped(picture.read(index, picture.pick(self.channel))) for index in indices]
+        stack = self.stack(picture, indices, executor.local)
+        return planes, replace(stack, plane=planes.__getitem__, dtype=planes[0].dtype)
 
 
 def share_of_file(document: Document, picture: Picture) -> float:
@@ -79,12 +88,11 @@ def share_of_file(document: Document, picture: Picture) -> float:
 def analyze_volume(
     picture: Picture, indices: list[Index], settings: Settings, executor: Executor
 ) -> Iterator[tuple[np.ndarray, Analysis]]:
-    """Each plane and its analysis, under one calibration."""
-    model, channel = settings.calibrated(picture, indices, executor), picture.pick(settings.channel)
+    """Each plane, in grey or RGB, and its analysis, under one calibration."""
+    model = pipeline.shared_model(settings.model, settings.stack(picture, indices, executor))
     for index in indices:
-        executor.check()
-        plane = settings.cropped(picture.grey().read(index, channel))
-        yield plane, analyze(plane, model, workers=executor.local.threads)
+        (plane,), stack = settings.read(picture, [index], executor)
+        yield plane, analyze_stack(model, stack, plane.shape[:2], ["mask"])
     executor.check()
 
 

@@ -9,9 +9,11 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from time import perf_counter
 from typing import NamedTuple
 
 from firstspike.batch.record import RecordError
+from firstspike.engine import pipeline
 from firstspike.engine.executors import Executor, in_order
 from firstspike.errors import InputError
 
@@ -116,12 +118,17 @@ def run_jobs(
             done += share
             advance(share)
 
+        pipeline.source.set(str(sources[index]))
+        start = perf_counter()
         try:
             return job(index, Pace(each, step))
         except Exception as error:
             return failure(sources[index], error)
         finally:
             step(1)
+            pipeline.log.info(
+                "%s: %.3f s in all, with reading and writing.", sources[index], perf_counter() - start
+            )
 
     pool = ThreadPoolExecutor(across)
     try:

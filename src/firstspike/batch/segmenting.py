@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from firstspike.batch.cluster import run_file
 from firstspike.batch.ledger import Entry, Ledger
 from firstspike.batch.plan import Inputs
 from firstspike.batch.planes import Settings, is_later_part
 from firstspike.batch.running import Note, Outcome, Pace
-from firstspike.batch.segment_file import FileSegmenter, mask_elsewhere
+from firstspike.batch.segment_file import FileSegmenter
 from firstspike.batch.sites import building
 from firstspike.files import kinds
+from firstspike.files.picture import Document
 from firstspike.files.reading import open_document
 
 Watcher = Callable[[Path, Note, str], None]  # source, note and previews
@@ -26,25 +28,23 @@ class Segmenting:
     settings: Settings
     watch: Watcher | None = None
 
-    def _make(self, masking: FileSegmenter, source: Path, target: Path, entry: Entry | None) -> None:
-        """Without an entry, the output is up to date and only the report needs the masks."""
-        suffix, executor = kinds.output_suffix(target), masking.pace.executor
-        if entry and suffix.endswith(".zarr"):
+    def _make(
+        self, source: Path, document: Document, target: Path, entry: Entry, write: bool, pace: Pace
+    ) -> list[str]:
+        """Fill in the entry's notes, and give the previews. A report needs them even without a `write`."""
+        suffix = kinds.output_suffix(target)
+        start = partial(FileSegmenter, self.settings, suffix, self.watch is not None)
+        if write and suffix.endswith(".zarr"):
             with building(self.ledger, target, entry) as site:
-                masking.build(site, ome=suffix == ".ome.zarr")
-            return
-        with self.ledger.writing(target, entry) if entry else nullcontext() as file:
-            if executor.cluster is not None and not masking.document.by_blocks:
-                task = partial(
-                    mask_elsewhere, source.absolute(), suffix if file else None, self.settings, masking.shown
+                ome = suffix == ".ome.zarr"
+                entry.notes[:], previews = start(document, pace).build(site, ome)
+        else:
+            with self.ledger.writing(target, entry) if write else nullcontext() as file:
+                files = {"mask": file} if file else {}
+                entry.notes[:], previews = run_file(
+                    start, source, document, self.settings.most_pixels, pace, files
                 )
-                ((content, masking.notes[:], masking.previews),) = executor.run([task])
-                if file:
-                    file.write(content)
-            elif file:
-                masking.write(file, suffix)
-            else:
-                masking.look()
+        return previews
 
     def __call__(self, index: int, pace: Pace) -> Outcome:
         source, target = self.inputs.sources[index].path, self.targets[index]
@@ -57,10 +57,9 @@ class Segmenting:
             if is_later_part(document, source, self.inputs):
                 return Outcome(source)
             kinds.check_pdf_pair(document.flavour == "pdf", target)
-            masking = FileSegmenter(document, self.settings, pace, shown=self.watch is not None)
-            entry = Entry(stamp + self.ledger.stamp(document.dependencies), recipe, masking.notes)
-            self._make(masking, source, target, None if previous else entry)
-        for note, previews in zip(masking.notes, masking.previews, strict=False):
+            entry = Entry(stamp + self.ledger.stamp(document.dependencies), recipe, [])
+            shown = self._make(source, document, target, entry, not previous, pace)
+        for note, previews in zip(entry.notes, shown, strict=False):
             assert self.watch is not None
             self.watch(source, note, previews)
-        return Outcome(source, masking.notes, up_to_date=previous is not None, target=target)
+        return Outcome(source, entry.notes, up_to_date=previous is not None, target=target)

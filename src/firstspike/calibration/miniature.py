@@ -15,6 +15,7 @@ from firstspike.calibration.polarity import Moments, added, moments
 from firstspike.calibration.summary import Summary
 from firstspike.engine.blocks import Block, Passes
 from firstspike.neurons.cells import CELL
+from firstspike.pixels import to_grey
 from firstspike.tiling import Region
 
 _MINIATURE_PIXELS = 9_000_000  # an A4 page, the size for which calibration's constants were set
@@ -32,7 +33,7 @@ class Probe(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sketch:
+class Samples:
     pieces: dict[tuple[int, int, int], np.ndarray]  # of the miniature, by plane and corner in it
     greys: tuple[float, ...]  # the lowest and the highest; between them another, or NaN, if there are more
     featureless: bool
@@ -72,7 +73,8 @@ def _probe(plane: Summary, block: Block, cell: tuple[Any, ...]) -> Probe:
     )
 
 
-def _look(shape: tuple[int, int, int], window: np.ndarray, block: Block) -> Sketch:
+def _look(shape: tuple[int, int, int], window: np.ndarray, block: Block) -> Samples:
+    window = to_grey(window)
     piece, corner = window, []
     for axis, core in enumerate(block.tile.core):
         sampled = np.sort(_sampled(shape[1 + axis], _spacing(shape)))
@@ -81,14 +83,14 @@ def _look(shape: tuple[int, int, int], window: np.ndarray, block: Block) -> Sket
         corner.append(int(first))
     pieces, plane = {(block.plane, corner[0], corner[1]): piece}, Summary(window)
     if plane.lost is not None and plane.lost.all():
-        return Sketch(pieces, (), True, (), (), (), ())
+        return Samples(pieces, (), True, (), (), (), ())
     means = plane.cells.mean
     darkest, brightest = (np.unravel_index(pick(means), means.shape) for pick in (np.argmin, np.argmax))
     centre = [length // 2 - core.start for length, core in zip(shape[1:], block.tile.core, strict=True)]
     is_middle = block.plane == shape[0] // 2 and all(
         0 <= at < n for at, n in zip(centre, window.shape, strict=True)
     )
-    return Sketch(
+    return Samples(
         pieces,
         (plane.low, plane.high) if plane.holds_only_its_ends else (plane.low, math.nan, plane.high),
         plane.featureless,
@@ -99,7 +101,7 @@ def _look(shape: tuple[int, int, int], window: np.ndarray, block: Block) -> Sket
     )
 
 
-def _merge(parts: list[Sketch]) -> Sketch:
+def _merge(parts: list[Samples]) -> Samples:
     greys = [grey for part in parts for grey in part.greys]
     known = sorted({grey for grey in greys if not math.isnan(grey)})
     more = len(known) > 2 or any(map(math.isnan, greys))
@@ -107,7 +109,7 @@ def _merge(parts: list[Sketch]) -> Sketch:
     brightest = sorted(
         (one for part in parts for one in part.brightest), key=lambda one: (-one.tone, one.place)
     )
-    return Sketch(
+    return Samples(
         {corner: piece for part in parts for corner, piece in part.pieces.items()},
         (*known[:1], *[math.nan] * more, *known[-1:]),
         all(part.featureless for part in parts),
@@ -118,15 +120,15 @@ def _merge(parts: list[Sketch]) -> Sketch:
     )
 
 
-def sketch(image: Passes) -> Any:
+def sample(image: Passes) -> Any:
     return image.fold(partial(_look, image.shape), _merge, 0)
 
 
 class Miniature(Summary):
-    """A sketch as one picture, with the planes of a stack one below the other."""
+    """The samples of an image as one picture, with the planes of a stack one below the other."""
 
-    def __init__(self, whole: Sketch, shape: tuple[int, int, int]) -> None:
-        self.spacing, self.sketch = _spacing(shape), whole
+    def __init__(self, whole: Samples, shape: tuple[int, int, int]) -> None:
+        self.spacing, self.samples = _spacing(shape), whole
         sizes = [_sampled(length, self.spacing).size for length in shape[1:]]
         planes = np.empty((shape[0], *sizes), next(iter(whole.pieces.values())).dtype)
         for (number, top, left), piece in whole.pieces.items():
@@ -144,4 +146,4 @@ class Miniature(Summary):
 
     def probes(self, bright: bool) -> tuple[Probe, ...]:
         """Where foreground is likeliest, and the middle, in case that lies in a border."""
-        return *(self.sketch.brightest if bright else self.sketch.darkest), *self.sketch.middle
+        return *(self.samples.brightest if bright else self.samples.darkest), *self.samples.middle

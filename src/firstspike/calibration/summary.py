@@ -9,7 +9,7 @@ from firstspike.calibration.border import find_border
 from firstspike.calibration.polarity import Moments
 from firstspike.calibration.survey import Survey, survey
 from firstspike.neurons.cells import CELL
-from firstspike.pixels import frozen, full_scale, value_range
+from firstspike.pixels import frozen, full_scale, to_grey, value_range
 
 _ROUNDING_STEPS = 2  # one grey level up and one down
 _DOT = 10  # times the usual range within a cell; Gaussian grain stays below 4
@@ -35,6 +35,7 @@ class Summary:
     detail: Moments | None = None  # where its own cells cannot give it
 
     def __init__(self, plane: np.ndarray) -> None:
+        plane = to_grey(plane)
         self.low, self.high, finite = value_range(plane)
         self.lost = None if finite else ~np.isfinite(plane)
         self.pixels = frozen(plane if self.lost is None else _fill(plane, self.lost))

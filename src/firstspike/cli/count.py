@@ -63,6 +63,7 @@ def count(
     max_pixels: options.MaxPixels = MOST_PIXELS,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    verbose: options.Verbose = False,
 ) -> None:
     """Count and measure objects.
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from firstspike.cli.terminal import show_log
 from firstspike.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,6 +53,15 @@ MaxPixels = Annotated[int, Option(min=1, help="The most pixels to hold in memory
 Workers = Annotated[int | None, Option(min=1, help="Threads.  [default: one per core]")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on the Dask cluster at this address.")
+]
+Verbose = Annotated[
+    bool,
+    Option(
+        "--verbose",
+        "-v",
+        callback=show_log,
+        help="Say what was decided for each image, and how long it took.",
+    ),
 ]
 
 

@@ -53,6 +53,7 @@ def segment(
     max_pixels: options.MaxPixels = MOST_PIXELS,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
+    verbose: options.Verbose = False,
 ) -> None:
     """Make black and white masks.
 

@@ -1,5 +1,6 @@
 """Progress and the closing summary. File names stay text: no markup, and no control characters."""
 
+import logging
 import sys
 import time
 import warnings
@@ -26,6 +27,20 @@ def say(text: str, stream: TextIO | None = None) -> None:
 
 def complain(text: str) -> None:
     say(text, sys.stderr)
+
+
+class _ToTerminal(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage())
+
+
+_HANDLER = _ToTerminal()
+
+
+def show_log(wanted: bool) -> None:
+    logger = logging.getLogger("firstspike")
+    logger.setLevel(logging.INFO if wanted else logging.WARNING)
+    logger.addHandler(_HANDLER)
 
 
 def plural(count: int, noun: str) -> str:

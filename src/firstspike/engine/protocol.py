@@ -1,39 +1,101 @@
-"""What a model reports about a plane, beside the mask."""
+"""What the pipeline asks of a model, and what a model reports."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+import dataclasses
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
-from firstspike.engine.blocks import Block
+from firstspike.engine.blocks import Block, Passes
 
 Model_co = TypeVar("Model_co", covariant=True)
+Box = tuple[int, int, int, int]  # top, left, bottom and right, in pixels
+
+KINDS = ("page", "objects", "picture")
+_MAPS = ("field", "pictures", "boxes")
 
 
-@dataclass(frozen=True)
+@runtime_checkable
+class Model(Protocol):
+    """A way to make masks. It is picklable, because it may be sent to a cluster."""
+
+    @property
+    def halo(self) -> int:
+        """How far, in pixels, the image around a block can change that block's prediction."""
+
+    def calibrate(self, image: Passes) -> Any:
+        """A `Predictor` for the image, as the result of its last pass.
+
+        Of a stack's predictor only the `model` is used, which is then calibrated on each plane in turn.
+        """
+
+
+class Prediction(NamedTuple):
+    """What a predictor gives for one block.
+
+    Attributes:
+        planes: Arrays of the size of the block's core, by name. A predictor leaves out those it lacks.
+            "mask" is bool and True for white. "sure" is bool and True for foreground that is at least 95%
+            sure. "times" is float32 ms. "depth" is uint8, from 0 at an object's edge to 255 in its middle.
+        foreground: "dark" or "bright".
+        tally: What `Predictor.decide` needs of the block. It is small and made of plain lists and numbers,
+            because an interrupted run stores it as JSON.
+    """
+
+    planes: dict[str, np.ndarray]
+    foreground: str
+    tally: list[Any]
+
+
+class Predictor(Protocol):
+    """A model calibrated on one plane: all that a block needs to know of the rest. It is picklable."""
+
+    @property
+    def model(self) -> Any:
+        """The `Model` with the choices fixed that should hold for a whole series."""
+
+    def predict(self, window: np.ndarray, block: Block, names: Collection[str]) -> Prediction:
+        """The planes with these names. `window` is read-only grey, or RGB on white, of any real dtype."""
+
+    def decide(self, tallies: Sequence[list[Any]], shape: tuple[int, int]) -> "Decision[Any]":
+        """The report on a plane of this shape, from the tallies of all its blocks in reading order."""
+
+
+@dataclass(frozen=True, eq=False)
 class Decision(Generic[Model_co]):
-    model: Model_co  # calibrated
+    """What a model reports about a plane, beside its mask. `firstspike.Analysis` describes the fields."""
+
+    model: Model_co
     foreground: str
     blank: bool
     doubts: tuple[str, ...] = ()
+    kind: str | None = None
+    size: float | None = None
+    risk: float | None = None
+    places: Mapping[str, Box] = dataclasses.field(default_factory=dict)
+    field: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    pictures: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    boxes: np.ndarray | None = dataclasses.field(default=None, repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        """All but the model and the maps."""
+        return {name: value for name, value in vars(self).items() if name not in ("model", *_MAPS)}
+
+    @classmethod
+    def from_json(cls, model: Any, stored: Mapping[str, Any]) -> "Decision[Any]":
+        places = {doubt: tuple(box) for doubt, box in stored["places"].items()}
+        return cls(model, **{**stored, "doubts": tuple(stored["doubts"]), "places": places})
 
 
-class Painted(NamedTuple):
-    """One block's core."""
+def combine(decisions: Sequence[Decision[Any]]) -> Decision[Any]:
+    """One decision for the planes of a stack: that of the first with content, with every plane's doubts.
 
-    mask: np.ndarray
-    sure: np.ndarray | None
-    foreground: str
-    tally: list[Any]  # what its plan needs to report on the whole plane
-
-
-class Plan(Protocol):
-    """All that a block needs to know of the rest of a large plane."""
-
-    def paint(self, window: np.ndarray, block: Block, with_sure: bool = False) -> Painted: ...
-
-    def times(self, window: np.ndarray, block: Block) -> np.ndarray: ...
-
-    def decision(self, tallies: Sequence[Sequence[Any]], pixels: int) -> Decision[Any]:
-        """From the tallies of all blocks."""
+    The risk is the highest. A stack has no places and no maps, because those belong to one plane.
+    """
+    first = min(decisions, key=lambda decision: decision.blank)
+    if len(decisions) == 1:
+        return first
+    doubts = tuple(dict.fromkeys(doubt for decision in decisions for doubt in decision.doubts))
+    risk = max((decision.risk for decision in decisions if decision.risk is not None), default=None)
+    return replace(first, doubts=doubts, risk=risk, places={}, field=None, pictures=None, boxes=None)

@@ -1,1 +1,1 @@
-"""Models: each is calibrated once on an image, then applied tile by tile."""
+"""Models: each is calibrated once on a plane, and then predicts it block by block."""

@@ -32,6 +32,9 @@ class Tally(NamedTuple):
         return (0.38 * close + 0.13 * (wider - close)) / max(2 * self.found, 1)  # each band's mean error
 
 
+NOTHING = Tally(0, 0, 0, 0, 0)
+
+
 def total(tallies: Iterable[Iterable[int]]) -> Tally:
     return Tally(*(int(sum(counts)) for counts in zip(*tallies, strict=True)))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from firstspike import tiling
 from firstspike.calibration.summary import Summary
 from firstspike.engine import executors
 from firstspike.models.doubts import Tally, total
-from firstspike.models.weights import Weights
+from firstspike.models.weights import Weights, load
 from firstspike.neurons import centre, output, wiring
 from firstspike.neurons.cells import CELL
 from firstspike.neurons.network import Response, respond
@@ -20,6 +20,7 @@ from firstspike.tiling import Tile
 Result = TypeVar("Result")
 
 WINDOW_MS = 15.0  # the output layer's window, as long as the published network's
+_FULL_SENSITIVITY = 4.0  # log odds: at 1, a chance of 2% counts as foreground
 _TILE_PIXELS = 9_500_000  # an A4 page at 300 dpi is one tile and pays for no halo
 _TILE_COLUMNS = 3584
 _LEAST_TILE_ROWS = 768  # below this, the halo costs more than another thread saves
@@ -31,6 +32,13 @@ class Network:
     level: float  # the background's pixel value
     span: float  # from there to strong foreground, so negative if that is dark
     shift: float  # of every deadline, in log odds
+
+    @classmethod
+    def of(cls, model: Any) -> "Network":
+        """From an `Adaptive` whose side and range are fixed."""
+        low, high = model.in_range
+        level, span = (low, high - low) if model.foreground == "bright" else (high, low - high)
+        return cls(load(model.weights), level, span, model.sensitivity * _FULL_SENSITIVITY)
 
     def tiles(self, shape: Sequence[int], workers: int) -> list[Tile]:
         stride, columns = wiring.stride(self.weights.layers), min(shape[1], _TILE_COLUMNS)
@@ -51,10 +59,13 @@ class Network:
         border: np.ndarray | None,
         tiles: Sequence[Tile],
         workers: int,
-        out: np.ndarray,
-        sure: np.ndarray | None,
-    ) -> Tally:
-        referee = self.weights.referee
+    ) -> tuple[np.ndarray, np.ndarray, Tally]:
+        """The mask and its sure foreground, both set only in the tiles' cores, and their tally."""
+        referee, out, sure = (
+            self.weights.referee,
+            np.empty(plane.pixels.shape, bool),
+            np.empty(plane.pixels.shape, bool),
+        )
 
         def write(response: Response, tile: Tile) -> np.ndarray:
             tally, (rows, columns) = np.zeros(len(Tally._fields), np.int64), tile.core
@@ -63,16 +74,17 @@ class Network:
                 place = slice(rows.start + top, rows.start + top + len(lead)), columns
                 if border is not None or plane.lost is not None:
                     lead[_outside(border, plane.lost, place)] = -np.inf
-                if sure is not None:
-                    np.greater(lead, output.TALLY_LEADS[-1], out=sure[place])
+                np.greater(lead, output.TALLY_LEADS[-1], out=sure[place])
                 white = np.ascontiguousarray(out[place])
                 output.read_out(lead, self.span > 0, white, tally)
                 out[place] = white  # does nothing when the tile is as wide as the plane
             return tally
 
-        return total(self._each(plane, tiles, workers, write))
+        return out, sure, total(self._each(plane, tiles, workers, write))
 
-    def spike_times(self, plane: Summary, tiles: Sequence[Tile], workers: int, out: np.ndarray) -> None:
+    def spike_times(self, plane: Summary, tiles: Sequence[Tile], workers: int) -> np.ndarray:
+        out = np.empty(plane.pixels.shape, np.float32)
+
         def write(response: Response, tile: Tile) -> None:
             for strip in response.strips(tile.inner[0], 0.0):
                 ticks = strip.mixed_centre()[:, tile.inner[1]].clip(0, centre.LAST_TICK)
@@ -82,6 +94,7 @@ class Network:
         self._each(plane, tiles, workers, write)
         if plane.lost is not None:
             out[plane.lost] = np.inf
+        return out
 
 
 def _outside(border: np.ndarray | None, lost: np.ndarray | None, place: tiling.Region) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The published three-layer network."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -11,14 +11,14 @@ import numpy as np
 
 from firstspike import tiling
 from firstspike.engine import executors
-from firstspike.engine.blocks import Block, Passes, Stack
-from firstspike.engine.protocol import Decision, Painted
+from firstspike.engine.blocks import Block, Passes
+from firstspike.engine.protocol import Decision, Prediction
 from firstspike.errors import InputError
 from firstspike.models.deadlines import BINS, RULES, pick
 from firstspike.models.settings import grey_range, number, one_of
 from firstspike.neurons import leaky
 from firstspike.neurons.coding import code
-from firstspike.pixels import frozen, full_scale, value_range
+from firstspike.pixels import frozen, full_scale, to_grey, value_range
 
 Result = TypeVar("Result")
 
@@ -124,7 +124,7 @@ class Paper:
         return fired
 
     @property
-    def _halo(self) -> int:
+    def halo(self) -> int:
         return self.field // 2
 
     def _count_block(self, window: np.ndarray, block: Block) -> np.ndarray:
@@ -133,7 +133,9 @@ class Paper:
             leaky.count_ticks(self._fire(ticks, wiring), width, leaky.FULL_TICKS // BINS, counts)
             return counts
 
-        return np.asarray(np.sum(self._each_tile(window, block.workers, count, block.tile.inner), 0))
+        return np.asarray(
+            np.sum(self._each_tile(block.once(to_grey, window), block.workers, count, block.tile.inner), 0)
+        )
 
     def _with_range(self, ends: "_Ends") -> "Paper":
         blacks, whites = zip(*map(full_scale, ends.values()), strict=True)
@@ -144,51 +146,51 @@ class Paper:
             self, t_threshold=self.t_max * pick(str(self.t_threshold), counts[:-1], int(counts[-1]))
         )
 
-    def _calibrate(self, image: Passes) -> Any:
-        """Both passes give exact extremes and counts, so they do not depend on the blocks."""
+    def calibrate(self, image: Passes) -> Any:
+        """The pipeline's first stage. To calibrate on an array, use `firstspike.calibrate`."""
+        # Both passes give exact extremes and counts, so they do not depend on the blocks.
         if self.in_range is not None:
-            model = image.then(partial(replace, self))
+            model = image.then(lambda: self)
         elif image.dtype in (np.uint8, np.bool_):  # their full scale needs no look at the pixels
             model = image.then(partial(self._with_range, {0: np.zeros(1, image.dtype)}))
         else:
             model = image.then(self._with_range, image.fold(_ends_of, _widest, 0))
-        if not isinstance(self.t_threshold, str):
-            return model
-        return image.then(Paper._with_deadline, model, image.fold(Paper._count_block, sum, self._halo, model))
+        if isinstance(self.t_threshold, str):
+            model = image.then(
+                Paper._with_deadline, model, image.fold(Paper._count_block, sum, self.halo, model)
+            )
+        return image.then(_Predictor, model)
 
-    _calibrate_by_blocks = _calibrate
+    def _spike_times(self, plane: np.ndarray, workers: int) -> np.ndarray:
+        out = np.empty(plane.shape, np.float32)
 
-    def _plan(self, image: Passes) -> Any:
-        return image.then(_Plan, self._calibrate(image))
-
-    def _spike_times(self, plane: np.ndarray, workers: int, out: np.ndarray) -> None:
         def write(ticks: np.ndarray, wiring: leaky.Wiring, core: tiling.Region) -> None:
             times = np.ascontiguousarray(out[core])
             leaky.to_times(self._fire(ticks, wiring), self.t_max, times)
             out[core] = times  # does nothing when the tile is as wide as the plane
 
         self._each_tile(plane, workers, write)
+        return out
 
-    def _decide(
-        self, plane: np.ndarray, workers: int, out: np.ndarray, sure: np.ndarray | None = None
-    ) -> Decision["Paper"]:
-        model = self._calibrate(Stack.of(plane, workers))
+    def _mask(self, plane: np.ndarray, workers: int) -> np.ndarray:
+        out = np.empty(plane.shape, bool)
         # A spike on the deadline is in time, even if rounding put it a hair after.
-        deadline = int(min(float(model.t_threshold) / self.t_max, 1) * leaky.FULL_TICKS + 0.25)
+        deadline = int(min(float(self.t_threshold) / self.t_max, 1) * leaky.FULL_TICKS + 0.25)
 
         def write(ticks: np.ndarray, wiring: leaky.Wiring, core: tiling.Region) -> None:
             late = np.empty((len(ticks) - self.field + 1, ticks.shape[1]), bool)
             leaky.fire_late(ticks, wiring, deadline, late)
             out[core] = late[:, : core[1].stop - core[1].start]
 
-        model._each_tile(plane, workers, write)
-        return _Plan(model).decision([[int(np.count_nonzero(out))]], out.size)
+        self._each_tile(plane, workers, write)
+        return out
 
 
 _Ends = dict[int, np.ndarray]  # each plane's least and greatest finite pixel, or NaN
 
 
 def _ends_of(window: np.ndarray, block: Block) -> _Ends:
+    window = block.once(to_grey, window)
     ends = np.array([window.min(), window.max()])
     if not np.isfinite(ends).all():
         ends = np.array(value_range(window)[:2] if np.isfinite(window).any() else [np.nan] * 2, window.dtype)
@@ -204,22 +206,22 @@ def _widest(parts: list[_Ends]) -> _Ends:
 
 
 @dataclass(frozen=True)
-class _Plan:
-    model: Paper  # calibrated
+class _Predictor:
+    model: Paper  # with its range and its deadline
 
-    def paint(self, window: np.ndarray, block: Block, with_sure: bool = False) -> Painted:
-        mask = np.empty(window.shape, bool)
-        self.model._decide(window, block.workers, mask)
-        mask = mask[block.tile.inner]
-        return Painted(mask, np.ones_like(mask) if with_sure else None, "dark", [int(np.count_nonzero(mask))])
+    def predict(self, window: np.ndarray, block: Block, names: Collection[str]) -> Prediction:
+        grey, makers = (
+            block.once(to_grey, window),
+            {"mask": self.model._mask, "times": self.model._spike_times},
+        )
+        planes = {
+            name: make(grey, block.workers)[block.tile.inner]
+            for name, make in makers.items()
+            if name in names
+        }
+        return Prediction(planes, "dark", [int(np.count_nonzero(planes.get("mask", 0)))])
 
-    def times(self, window: np.ndarray, block: Block) -> np.ndarray:
-        times = np.empty(window.shape, np.float32)
-        self.model._spike_times(window, block.workers, times)
-        return times[block.tile.inner]
-
-    def decision(self, tallies: Sequence[Sequence[int]], pixels: int) -> Decision[Paper]:
-        white = sum(
-            count for (count,) in tallies
-        )  # with none it is an empty field, and no solid sheet of ink
-        return Decision(self.model, "dark" if white else "bright", blank=white in (0, pixels))
+    def decide(self, tallies: Sequence[list[int]], shape: tuple[int, int]) -> Decision[Paper]:
+        white = sum(count for (count,) in tallies)
+        # A plane that is all black is taken for an empty dark field, rather than for one solid object.
+        return Decision(self.model, "dark" if white else "bright", blank=white in (0, math.prod(shape)))

@@ -10,8 +10,13 @@ import numpy as np
 import firstspike as fs
 from firstspike.api import Model, tuned
 from firstspike.engine import blocks
+from firstspike.engine.blocks import Stack
+from firstspike.engine.executors import Executor, thread_count
+from firstspike.engine.protocol import Decision
 from firstspike.limits import MOST_PIXELS
+from firstspike.objects.counting import label_image
 from firstspike.objects.properties import Table
+from firstspike.pixels import Planes
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +74,8 @@ def _model(subject: Subject, plane: tuple[int, ...], choices: Choices) -> Model:
     return replace(fixed, sensitivity=model.sensitivity)
 
 
-def _doubts(analysis: fs.Analysis, where: str = "") -> list[str]:
-    return [f"Doubt{where}: {doubt}." for doubt in analysis.doubts]
+def _doubts(decision: Decision[Any], where: str = "") -> list[str]:
+    return [f"Doubt{where}: {doubt}." for doubt in decision.doubts]
 
 
 def preview(subject: Subject, at: tuple[int, ...], choices: Choices) -> Preview:
@@ -99,11 +104,13 @@ def count(
     image, axes = _load(subject, (...,), subject.shape), 3 if choices.volume else 2
     labels, lines, total = np.empty(subject.shape, np.int32), [], 0
     for number, index in enumerate(np.ndindex(subject.shape[:-axes])):
-        analysis = fs.analyze(image[index], _model(subject, (*index, 0), choices), rgb=subject.rgb)
-        own = fs.label(analysis, pixel_size=spacing[-axes:], split=split)
+        stack = Stack.of(Planes(image[index], subject.rgb), Executor(thread_count(None)))
+        own, decision, _ = label_image(
+            _model(subject, (*index, 0), choices), stack, spacing[-axes:], split, None
+        )
         labels[index] = np.where(own, own + total, 0)
         total += int(own.max())
-        lines += _doubts(analysis, f" in plane {number}" if index else "")
+        lines += _doubts(decision, f" in plane {number}" if index else "")
     table = fs.measure(labels, image, pixel_size=spacing[-axes:])
     table = {name: column for name, column in table.items() if in_micrometres or "_um" not in name}
     return Count(labels, table, [f"{total:,} object{'s' * (total != 1)}.", *lines])

@@ -39,7 +39,7 @@ class Part(NamedTuple):
 
 
 def cores(shape: Sequence[int]) -> list[Region]:
-    cuts = (tiling.cuts(length, side, 0) for length, side in zip(shape, _SIDES[len(shape)], strict=True))
+    cuts = (tiling.spans(length, side, 0) for length, side in zip(shape, _SIDES[len(shape)], strict=True))
     return [tiling.tile_of(*along).core for along in product(*cuts)]
 
 

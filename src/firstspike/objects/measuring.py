@@ -44,7 +44,8 @@ def label(
         raise InputError(
             f"expected an Analysis, or a bool array in which True is an object, not {objects.dtype}"
         )
-    spacing, sure = spacing_of(pixel_size), result._sure if isinstance(result, Analysis) else objects
+    spacing = spacing_of(pixel_size)
+    sure = result._sure if isinstance(result, Analysis) and result._sure is not None else objects
     labels = np.empty(objects.shape, np.int32)
     for index in np.ndindex(objects.shape[: -_axes(objects, spacing)]):
         labels[index] = label_objects(objects[index], sure[index], spacing or (1, 1), split, min_area)

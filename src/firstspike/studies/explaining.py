@@ -11,8 +11,9 @@ from firstspike.api import Analysis, ModelLike, analyze
 from firstspike.calibration.summary import Summary
 from firstspike.errors import InputError
 from firstspike.models.adaptive import Adaptive
-from firstspike.models.firing import WINDOW_MS
+from firstspike.models.firing import WINDOW_MS, Network
 from firstspike.models.paper import Paper
+from firstspike.models.trials import fix
 from firstspike.neurons import adaptive_reference, paper_reference, wiring
 from firstspike.neurons.cells import CELL
 from firstspike.neurons.centre import LAST_TICK, MARGIN
@@ -49,7 +50,7 @@ def _paper(plane: np.ndarray, at: tuple[int, int], analysis: Analysis, model: Pa
 
 def _adaptive(plane: np.ndarray, at: tuple[int, int], analysis: Analysis, model: Adaptive) -> Explanation:
     surveyed = Summary(plane)
-    network = model._fix(surveyed.cells, surveyed.inside)[0]._network()
+    network = Network.of(fix(model, surveyed.cells, surveyed.inside)[0])
     layers = network.weights.layers
     tile = tiling.tile_at(plane.shape, at, wiring.halo(layers), wiring.stride(layers))
     coded = surveyed.pixels[tile.window], network.level, network.span

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from firstspike.errors import InputError
-from firstspike.pixels import Planes, full_scale
+from firstspike.pixels import Planes, frozen, full_scale, to_grey
 from firstspike.scores import entropy, score
 
 MOST_PIXELS = 40_000_000  # an A4 page at 600 dpi; a browser holds every mask of a study at once
@@ -16,7 +16,7 @@ def one_plane(image: ArrayLike) -> np.ndarray:
     planes = Planes(image)
     if len(planes.shape) > 2:
         raise InputError(f"a study takes one plane, and the image has shape {planes.shape}")
-    return planes[()]
+    return frozen(to_grey(planes[0]))
 
 
 def grey_levels(plane: np.ndarray, in_range: tuple[float, float] | None = None) -> np.ndarray:

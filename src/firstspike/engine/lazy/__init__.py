@@ -1,21 +1,19 @@
-"""The public functions for Dask arrays. They only build graphs, and the models do the work."""
+"""The pipeline as a Dask graph. Nothing here reads a pixel until the result is computed."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
-from firstspike.engine import blocks
-from firstspike.engine.blocks import Block
+from firstspike.engine import blocks, pipeline
+from firstspike.engine.blocks import Block, Stack
+from firstspike.engine.executors import Executor
 from firstspike.engine.lazy.passes import LazyPasses
+from firstspike.engine.protocol import Model, Predictor
 from firstspike.errors import InputError
 from firstspike.limits import MOST_BLOCKWISE_PIXELS
-from firstspike.models.adaptive import Adaptive
-from firstspike.models.paper import Paper
 from firstspike.pixels import Planes, check_array, is_colour
 
 
@@ -28,32 +26,22 @@ def _passes(image: da.Array, rgb: bool | None, together: bool = False) -> LazyPa
     return LazyPasses(image, is_colour(image.shape, rgb), together)
 
 
-def _whole(fill: Callable[..., object], colour: bool, dtype: type, chunk: np.ndarray) -> np.ndarray:
+def _predict_planes(model: Model, name: str, colour: bool, chunk: np.ndarray) -> np.ndarray:
     planes = Planes(chunk, colour)
-    out: np.ndarray = np.empty(planes.shape, dtype)
-    for index in planes.indices():
-        fill(planes[index], 1, out[index])
-    return out
+    return pipeline.predict(model, Stack.of(planes, Executor(1)), [name])[0][name].reshape(planes.shape)
 
 
-def _mask(leading: int, plan: Any, window: np.ndarray, block: Block) -> np.ndarray:
-    return np.asarray(plan.paint(window, block).mask[(None,) * leading])
+def _predict_block(name: str, leading: int, predictor: Predictor, window: np.ndarray, block: Block) -> Any:
+    return predictor.predict(window, block, [name]).planes[name][(None,) * leading]
 
 
-def _times(leading: int, plan: Any, window: np.ndarray, block: Block) -> np.ndarray:
-    return np.asarray(plan.times(window, block)[(None,) * leading])
-
-
-def _apply(
-    passes: LazyPasses,
-    model: Paper | Adaptive,
-    whole: Callable[..., object],
-    part: Callable[..., Any],
-    dtype: type,
-) -> da.Array:
-    image, leading = passes.image, passes.leading
+def predict(model: Model, image: da.Array, rgb: bool | None, name: str, dtype: type) -> da.Array:
+    """One named output, with the image's chunks. Each plane is calibrated on its own."""
+    passes = _passes(image, rgb)
+    leading = passes.leading
     if blocks.is_large(passes.shape):
-        out = passes.each_block(partial(part, leading), model._halo, (model._plan(passes),), dtype)
+        look = partial(_predict_block, name, leading)
+        out = passes.each_block(look, model.halo, (model.calibrate(passes),), dtype)
     else:
         # Chunks stay as deep as they were, unless whole planes would make them large.
         most = max(blocks.WHOLE_PIXELS // math.prod(passes.shape), 1)
@@ -63,24 +51,15 @@ def _apply(
             block_size_limit=blocks.WHOLE_PIXELS,
             method="tasks",
         )
-        colour = [image.ndim - 1] * passes.colour
         out = planes.map_blocks(
-            partial(_whole, whole, passes.colour, dtype), drop_axis=colour, meta=np.empty(0, dtype)
+            partial(_predict_planes, model, name, passes.colour),
+            drop_axis=[image.ndim - 1] * passes.colour,
+            meta=np.empty(0, dtype),
         )
     return out.rechunk(image.chunks[: leading + 2], method="tasks")
 
 
-def segment(image: da.Array, model: Paper | Adaptive, rgb: bool | None) -> da.Array:
-    return _apply(_passes(image, rgb), model, model._decide, _mask, bool)
-
-
-def spike_times(image: da.Array, model: Paper | Adaptive, rgb: bool | None) -> da.Array:
-    if isinstance(model, Paper):
-        model = replace(model, t_threshold=0.0)  # saves the pass that would pick one
-    return _apply(_passes(image, rgb), model, model._spike_times, _times, np.float32)
-
-
-def calibrate(image: da.Array, model: Paper | Adaptive, rgb: bool | None) -> Paper | Adaptive | None:
-    """None if the image is small enough to be calibrated in memory."""
+def calibrate(model: Model, image: da.Array, rgb: bool | None) -> Any:
+    """The model, calibrated on all planes together. This computes."""
     passes = _passes(image, rgb, together=True)
-    return model._calibrate_by_blocks(passes).compute().flat[0] if blocks.is_large(passes.shape) else None
+    return passes.then(lambda predictor: predictor.model, model.calibrate(passes)).compute().flat[0]

@@ -17,7 +17,7 @@ from firstspike import tiling
 from firstspike.engine import blocks
 from firstspike.engine.blocks import Block
 from firstspike.engine.lazy.rereading import Key, reread
-from firstspike.pixels import as_array, frozen, to_grey, to_rgb
+from firstspike.pixels import as_array, frozen, to_rgb
 
 _OBJECTS = np.empty(0, object)
 _MERGED_PER_AXIS = 8
@@ -74,7 +74,7 @@ class _Visit:
         ]
         window = _joined(strips, 0)
         if self.colour:
-            window = to_grey(to_rgb(window, None if extremes is None else extremes[plane]))
+            window = to_rgb(window, None if extremes is None else extremes[plane])
         return self.look(*(box.flat[0] for box in known), frozen(window), self.block)
 
 
@@ -131,7 +131,7 @@ class LazyPasses:
             slab = [own[at] for own, at in zip(slabs, plane, strict=True)]
             for y, x in np.ndindex(len(rows), len(columns)):
                 (row, down), (column, across) = rows[y], columns[x]
-                block = Block(number * self.together, tiling.tile_of(row, column))
+                block = Block(tiling.tile_of(row, column), self.shape[1:], number * self.together)
                 parts = [part for _, part in down], [part for _, part in across]
                 keys = [(source.name, *plane, i, j, *last) for i, _ in down for j, _ in across]
                 group = *slab, y // spans[0], x // spans[1]

@@ -10,15 +10,17 @@ from graphlib import TopologicalSorter
 from typing import Any
 
 import dask.array as da
-from dask._task_spec import convert_legacy_graph
-from dask.task_spec import Alias, DataNode, Task, TaskRef
+from dask.core import get, get_dependencies, istask
+from dask.task_spec import Alias, DataNode, GraphNode, Task, TaskRef
 
 Key = Any
 _MOST_COPIES = 4  # of a task: four groups meet at a corner
 
 
-def _again(node: Any, needs: Sequence[Key], *values: Any) -> Any:
-    return node(dict(zip(needs, values, strict=False)))
+def _again(key: Key, node: Any, needs: Sequence[Key], *values: Any) -> Any:
+    """Run one node, which may also be a tuple in Dask's older form, on the values of the keys it needs."""
+    given = {need: DataNode(need, value) for need, value in zip(needs, values, strict=False)}
+    return get(given | {key: node}, [key])[0]
 
 
 def _nothing(*_: Any) -> None:
@@ -32,32 +34,30 @@ def reread(
 
     Returns the new tasks, and each group's new keys. What many groups need is not copied, and so is held.
     """
-    work = {
-        key: node
-        for key, node in convert_legacy_graph(dict(array.dask)).items()
-        if not isinstance(node, DataNode)
-    }
-    if any(type(node) not in (Task, Alias) for node in work.values()):
+    graph = dict(array.dask)
+    work: dict[Key, list[Key]] = {}  # what each task needs; stored chunks are no work
+    for key, node in graph.items():
+        needed = node.dependencies if isinstance(node, GraphNode) else get_dependencies(graph, key)
+        if (needed or istask(node)) and key not in needed:  # a persisted chunk refers to itself
+            work[key] = sorted(needed, key=str)
+    if any(isinstance(graph[key], GraphNode) and type(graph[key]) not in (Task, Alias) for key in work):
         work = {}  # a shuffle between workers cannot run twice
     users, renamed = defaultdict(set), {group: dict[Key, Key]() for group in wanted}
     for group, keys in wanted.items():
         for key in keys:
             users[key].add(group)
-    order = TopologicalSorter(
-        {key: sorted(node.dependencies, key=str) for key, node in work.items()}
-    ).static_order()
-    for key in reversed(list(order)):
+    for key in reversed(list(TopologicalSorter(work).static_order())):
         if key in work and len(users[key]) <= _MOST_COPIES:
             for group in users[key]:
                 renamed[group][key] = (name, *group, len(renamed[group]))
-            for needed in work[key].dependencies:
-                users[needed] |= users[key]
+            for need in work[key]:
+                users[need] |= users[key]
     tasks = {}
     for group, fresh in renamed.items():
         gate = (f"{name}-gate", *group)
         tasks[gate] = Task(gate, _nothing, *map(TaskRef, after[group]))
         for key, new in fresh.items():
-            needs = list(work[key].dependencies)
-            refs = [fresh.get(one, one) for one in needs] + [gate] * fresh.keys().isdisjoint(needs)
-            tasks[new] = Task(new, partial(_again, work[key], needs), *map(TaskRef, refs))
+            needs = work[key]
+            refs: list[Key] = [fresh.get(one, one) for one in needs] + [gate] * fresh.keys().isdisjoint(needs)
+            tasks[new] = Task(new, partial(_again, key, graph[key], needs), *map(TaskRef, refs))
     return tasks, renamed
