@@ -6,15 +6,23 @@ from pathlib import Path
 
 from firstspike.errors import InputError
 
-READABLE = "PNG, TIFF, JPEG, JPEG 2000, WebP, BMP, GIF, PNM, PDF and Zarr"
+UNREADABLE = (
+    "it is damaged, or in a format that cannot be read. These can: "
+    "PNG, TIFF, JPEG, JPEG 2000, WebP, BMP, GIF, PNM, PDF, Zarr, CZI, ND2 and LIF"
+)
 
-TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm", ".stk", ".svs", ".ndpi"})
+
+def _suffixes(names: str) -> frozenset[str]:
+    return frozenset("." + name for name in names.split())
+
+
+TIFF_SUFFIXES = _suffixes("tif tiff btf tf2 tf8 lsm stk svs ndpi")
+RASTER_SUFFIXES = _suffixes("png jpg jpeg jpe jfif jp2 j2c j2k jpf jpx webp bmp dib gif pbm pgm ppm pnm pfm")
 # Many of these begin like a TIFF, and reading them as one would give their thumbnail.
-RAW_SUFFIXES = frozenset({".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".raw", ".rw2"})
-_OTHER_IMAGES = (
-    ".avif .czi .dcm .djv .djvu .dm3 .dm4 .emd .eps .exr .fits .heic .heif .ims .j2c .j2k .jb2 .jfif "
-    ".jp2 .jpf .jpx .jxl .lif .mrc .nd2 .nii .oib .oif .oir .pcx .pdf .pfm .psd .tga .vsi .webp .xcf .zvi "
-    ".dib .dpx .mrxs .nrrd .pct .pict .ser .sgi .sid .srw .zarr"
+RAW_SUFFIXES = _suffixes("arw cr2 cr3 dng nef orf pef raf raw rw2")
+INSTRUMENT_SUFFIXES = _suffixes("czi dcm dm3 dm4 emd ims lif mrc mrxs nd2 nii nrrd oib oif oir ser vsi zvi")
+_IMAGE_SUFFIXES = (TIFF_SUFFIXES | RASTER_SUFFIXES | RAW_SUFFIXES | INSTRUMENT_SUFFIXES) | _suffixes(
+    "avif djv djvu dpx eps exr fits heic heif jb2 jxl pct pcx pdf pict psd sgi sid srw tga xcf zarr"
 )
 _SIGNATURES = {
     "tiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
@@ -26,8 +34,7 @@ _SIGNATURES = {
 def named_like_an_image(path: Path) -> bool:
     """Whether it is meant as an image, in a format that can be read or not."""
     suffix = path.suffix.lower()
-    known = suffix in TIFF_SUFFIXES or suffix in RAW_SUFFIXES or suffix in _OTHER_IMAGES.split()
-    return known or mimetypes.types_map.get(suffix, "").startswith("image/")
+    return suffix in _IMAGE_SUFFIXES or mimetypes.types_map.get(suffix, "").startswith("image/")
 
 
 def is_store(path: Path) -> bool:
@@ -67,7 +74,7 @@ def output_suffix(output: Path) -> str:
 
 
 def mask_suffix(source: Path) -> str:
-    """TIFF, PDF and Zarr stay what they are, and the rest become PNG."""
+    """TIFF, PDF and Zarr stay what they are, instruments' files become OME-TIFF, and the rest PNG."""
     suffix = source.suffix.lower()
     if source.is_dir():
         return ".zarr"
@@ -75,8 +82,7 @@ def mask_suffix(source: Path) -> str:
         return source.suffix
     if suffix in TIFF_SUFFIXES:
         return ".tif"
-    return (
-        ".png"
-        if named_like_an_image(source)
-        else {"tiff": ".tif", "pdf": ".pdf"}.get(signature(source) or "", ".png")
-    )
+    if named_like_an_image(source):
+        return ".ome.tif" if suffix in INSTRUMENT_SUFFIXES else ".png"
+    unknown = ".ome.tif" if suffix else ".png"  # bioio picks a reader by the suffix
+    return {"tiff": ".tif", "pdf": ".pdf", "raster": ".png", None: unknown}[signature(source)]

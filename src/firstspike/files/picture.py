@@ -196,7 +196,8 @@ def plane_axes(letters: str) -> str:
 def channel_names(labels: Sequence[object], count: int) -> tuple[str, ...]:
     """A name for each of several measured channels, where `labels` may be too few or empty."""
     padded = [*labels, *[""] * count][: count if count > 1 else 0]
-    return tuple(str(label or f"channel {number}") for number, label in enumerate(padded, 1))
+    names = tuple(str(label or f"channel {number}") for number, label in enumerate(padded, 1))
+    return tuple(map(str.title, names)) if names == COLOURS else names  # that spelling marks a colour picture
 
 
 def one_channel(pixels: np.ndarray, channel: int | None) -> np.ndarray:

@@ -16,12 +16,12 @@ from PIL import UnidentifiedImageError
 
 from firstspike.engine.blocks import is_large
 from firstspike.errors import InputError, missing_extra
-from firstspike.files import kinds, microscopy, ome, raster, tiff
+from firstspike.files import instruments, kinds, microscopy, ome, raster, tiff
 from firstspike.files.picture import Document, Index, Picture, Window
 from firstspike.limits import MOST_PIXELS
 from firstspike.tiling import Region
 
-for _library in ("tifffile", "imagecodecs", "pikepdf"):
+for _library in ("tifffile", "imagecodecs", "pikepdf", "bioio", "liffile"):
     logging.getLogger(_library).addHandler(logging.NullHandler())  # what matters becomes an error here
 
 
@@ -109,12 +109,12 @@ def _open(path: Path, most_pixels: int) -> Iterator[Document]:
             yield document
     else:
         try:
-            picture = raster.read(path, most_pixels)
+            document = Document(iter([raster.read(path, most_pixels)]), 1)
         except UnidentifiedImageError:
-            raise InputError(
-                f"it is damaged, or in a format that cannot be read. These can: {kinds.READABLE}"
-            ) from None
-        yield Document(iter([picture]), 1)
+            if kind == "raster" or suffix in kinds.RASTER_SUFFIXES | kinds.TIFF_SUFFIXES:
+                raise InputError(kinds.UNREADABLE) from None
+            document = instruments.open_instrument_file(path, most_pixels)
+        yield document
 
 
 def read_planes(
