@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from firstspike.neurons.jit import kernel
+from firstspike.objects.hulls import hulls
 from firstspike.pixels import frozen
 
 Table = dict[str, np.ndarray]
@@ -104,6 +105,15 @@ class _Objects:
         gaps = np.prod(spacing) / np.hypot(*(np.array(_LOOKS) * spacing).T)
         return np.asarray((self.sums[:, _EXITS:_LEAST] * angles * gaps).sum(1))
 
+    def convex_measures(self, spacing: Sequence[float] | None) -> Table:
+        tops, bottoms = (self._per_axis(end)[:, 0].astype(np.int64) for end in (_LEAST, _MOST))
+        spacings = {"": (1, 1)} | ({"_um": spacing} if spacing else {})
+        areas, ferets = hulls(self.labels, self.numbers, tops, bottoms, np.array([*spacings.values()], float))
+        table = {"solidity": self.areas / areas}
+        for unit, (largest, smallest) in zip(spacings, ferets, strict=True):
+            table |= {f"feret_max{unit}": largest, f"feret_min{unit}": smallest}
+        return table
+
     def intensities(self, image: np.ndarray) -> Table:
         labels = frozen(self.labels * np.isfinite(image)) if image.dtype.kind == "f" else self.labels
         sums = np.zeros((self.numbers.max(initial=0) + 1, 4))
@@ -151,4 +161,4 @@ def properties(
     table["touches_edge"] = objects.touch(frame or labels.shape)
     for suffix, image in channels.items():
         table |= {f"{name}_intensity{suffix}": column for name, column in objects.intensities(image).items()}
-    return table
+    return table | (objects.convex_measures(spacing) if labels.ndim == 2 else {})
