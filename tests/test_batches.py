@@ -17,7 +17,7 @@ from PIL import Image
 
 import firstspike as fs
 from firstspike.batch.inputs import Source
-from firstspike.batch.plan import output_names
+from firstspike.batch.output_names import output_names
 
 GREY = page()[0]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and links")

@@ -10,6 +10,10 @@ from pictures import CASES, case, grainy, page, print_on
 from PIL import Image
 
 import firstspike as fs
+from firstspike.batch.previews import previews
+from firstspike.batch.report import BatchReport
+from firstspike.batch.running import Note, Outcome
+from firstspike.engine.protocol import Decision
 from firstspike.scores import entropy, f_measure
 
 sync_api = pytest.importorskip("playwright.sync_api")
@@ -49,7 +53,11 @@ def test_a_thousand_pages_with_the_doubtful_one_first(command, here, tab):
     tab.goto((here / "pages" / "r.html").as_uri())
     captions = tab.locator("figcaption").all_inner_texts()
     assert len(captions) == 1001
-    assert ("broken.png" in captions[0], "z-faint.png" in captions[1], captions[2].strip()) == (
+    assert (
+        "broken.png" in captions[0],
+        "z-faint.png" in captions[1],
+        captions[2].strip().splitlines()[0],
+    ) == (
         True,
         True,
         f"in/{TRAP}",
@@ -129,3 +137,23 @@ def test_reproduce_on_our_own_pictures_says_so(command, here, tab):
     assert ("do not apply to it" in text, "Reconstructed" in text, "We agree" in text) == (True, True, False)
     assert tab.locator("#noise img").count() == 3
     assert all_pictures_load(tab)
+
+
+def test_a_report_sorts_by_risk_and_marks_the_place_of_a_doubt(here, tab):
+    grey, report, outcomes = page((100, 200))[0], BatchReport(here), []
+    doubt = {
+        "doubts": ("grainy", "text may be missing"),
+        "places": {"text may be missing": (50, 20, 100, 120)},
+    }
+    for name, risk, more in ("a", 0.02, {}), ("b", 0.3, doubt), ("c", 0.08, {}), ("d", 0.6, doubt):
+        note = Note.of("", Decision(None, "dark", False, kind="page", size=3, risk=risk, **more), grey.shape)
+        report.watch(Path(name), note, previews(grey, grey > 128, False))
+        outcomes.append(Outcome(Path(name), [note]))
+    with Path("r.html").open("wb") as file:
+        report.write(file, outcomes, here)
+    tab.goto((here / "r.html").as_uri())
+    assert tab.locator("figcaption b").all_text_contents() == list("dbca")
+    assert tab.locator(".facts").first.inner_text() == "page, size 3.0 px, risk 0.60"
+    picture, place = (tab.locator(one).first.bounding_box() for one in ("img", "[data-number='2']"))
+    edges = place["y"] - picture["y"], place["x"] - picture["x"], place["height"], place["width"]
+    assert np.multiply(edges, 200 / picture["width"]) == pytest.approx([50, 20, 50, 100], abs=1)

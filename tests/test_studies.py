@@ -15,7 +15,7 @@ from PIL import Image
 
 import firstspike as fs
 from firstspike import studies
-from firstspike.batch.masks import read_masks
+from firstspike.batch.ground_truth import read_masks
 from firstspike.scores import f_measure
 
 GREY, INK = page()

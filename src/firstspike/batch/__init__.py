@@ -1,1 +1,1 @@
-"""Whole folders, unattended: planning, safe writing, reruns, and the two jobs that they serve."""
+"""Whole folders, unattended: finding inputs, safe writing, reruns, and the segment and count jobs."""

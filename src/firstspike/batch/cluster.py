@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
 
-from firstspike.batch.running import Pace
+from firstspike.batch.running import Progress
 from firstspike.engine.executors import Executor
 from firstspike.errors import InputError, missing_extra
 from firstspike.files.picture import Document
@@ -31,7 +31,7 @@ class FileWork(Protocol):
         """Write the outputs, and return what there is to report."""
 
 
-Start = Callable[[Document, Pace], FileWork]
+Start = Callable[[Document, Progress], FileWork]
 
 
 def _on_worker(
@@ -40,7 +40,7 @@ def _on_worker(
     """Outputs go back as bytes, so that a lost worker leaves no part of a file behind."""
     files = {name: io.BytesIO() for name in names}
     with open_document(source, most_pixels) as document:
-        result = start(document, Pace.alone()).run(files)
+        result = start(document, Progress.alone()).run(files)
     return result, {name: file.getvalue() for name, file in files.items()}
 
 
@@ -49,14 +49,14 @@ def run_file(
     source: Path,
     document: Document,
     most_pixels: int,
-    pace: Pace,
+    progress: Progress,
     files: Mapping[str, BinaryIO],
 ) -> Any:
     """Do the work that `start` makes. With a cluster, a worker does all of a file that fits in memory."""
-    work = start(document, pace)
-    if pace.executor.cluster is None or work.by_blocks:
+    work = start(document, progress)
+    if progress.executor.cluster is None or work.by_blocks:
         return work.run(files)
-    ((result, contents),) = pace.executor.run(
+    ((result, contents),) = progress.executor.run(
         [partial(_on_worker, start, source.absolute(), most_pixels, list(files))]
     )
     for name, content in contents.items():

@@ -13,8 +13,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from firstspike.batch.planes import Settings, passed_pages, share_of_file
-from firstspike.batch.running import Pace
-from firstspike.batch.sites import workplace
+from firstspike.batch.running import Progress
+from firstspike.batch.workdir import open_workdir
 from firstspike.engine import blocks
 from firstspike.engine.protocol import Decision
 from firstspike.errors import InputError
@@ -33,7 +33,7 @@ Counted = dict[str, Any]  # a plane's or volume's summary, with its table under 
 
 
 @dataclass(frozen=True)
-class Rules:
+class CountSettings:
     settings: Settings
     pixel_size: tuple[float, ...] | None
     split: bool
@@ -74,11 +74,11 @@ def _spacing(picture: Picture) -> list[float] | None:
 class FileCounter:
     """One file's work. `rows` is filled as its planes are counted."""
 
-    rules: Rules
+    rules: CountSettings
     overlay_suffix: str  # empty if there is no overlay
     scratch: Path  # a hidden folder beside this holds the masks of a large image
     document: Document
-    pace: Pace
+    progress: Progress
     rows: list[Counted] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -144,9 +144,9 @@ class FileCounter:
         """The planes and the labels of one plane or volume."""
         rules, settings, spacing = self.rules, self.rules.settings, _spacing(picture)
         check_size(_volume_shape(picture), settings.most_pixels)
-        planes, image = settings.read(picture, indices, self.pace.executor)
+        planes, image = settings.read(picture, indices, self.progress.executor)
         labels, decision, covered = label_image(settings.model, image, spacing, rules.split, rules.min_area)
-        self.pace.executor.check()
+        self.progress.executor.check()
 
         def measured(channel: int | None) -> np.ndarray:
             parts = (
@@ -156,7 +156,7 @@ class FileCounter:
 
         channels = {suffix: measured(channel) for suffix, channel in self._channels(picture).items()}
         self._add(picture, indices, decision, properties(labels, channels, spacing), covered)
-        self.pace.advance(len(indices) * share_of_file(self.document, picture))
+        self.progress.advance(len(indices) * share_of_file(self.document, picture))
         return planes, labels.reshape(image.shape)
 
     def _labels(self, picture: Picture, wanted: bool, overlay: OverlayWriter | None) -> Generator[Any]:
@@ -178,9 +178,9 @@ class FileCounter:
         from firstspike.batch.count_large import LargeCounter
 
         rules, share = self.rules, share_of_file(self.document, picture)
-        with workplace(self.scratch) as site:
-            pace = Pace(self.pace.executor, lambda planes: self.pace.advance(planes * share))
-            large = LargeCounter(picture, indices, rules.settings, pace, site.folder.absolute())
+        with open_workdir(self.scratch) as work:
+            progress = Progress(self.progress.executor, lambda planes: self.progress.advance(planes * share))
+            large = LargeCounter(picture, indices, rules.settings, progress, work.folder.absolute())
             decision, covered = large.mark()
             table = large.count(
                 self._channels(picture), _spacing(picture), rules.split, rules.min_area, wanted

@@ -11,7 +11,7 @@ import numpy as np
 
 from firstspike import tiling
 from firstspike.batch.planes import Settings
-from firstspike.batch.running import Pace
+from firstspike.batch.running import Progress
 from firstspike.engine import blocks, pipeline
 from firstspike.engine.blocks import Plane
 from firstspike.engine.protocol import Decision, Prediction, combine
@@ -62,7 +62,7 @@ class LargeCounter:
     picture: Picture
     indices: list[Index]
     settings: Settings
-    pace: Pace  # it advances by planes
+    progress: Progress  # it advances by planes
     scratch: Path
     _reaches: list[tuple[Region, Path, np.ndarray]] = field(default_factory=list)  # of each block's objects
 
@@ -75,12 +75,12 @@ class LargeCounter:
         """Segment into the scratch store. Gives the decision, and the share of foreground."""
         store, shape = self.scratch / "marks", self._shape
         create_array(store, shape, "ZYX"[-len(shape) :], np.uint8, side=_CHUNK)
-        image = self.settings.stack(self.picture, self.indices, self.pace.executor)
+        image = self.settings.stack(self.picture, self.indices, self.progress.executor)
         decisions, found, in_plane = [], 0, 0
         for step in pipeline.run(
             self.settings.model, image, NAMES, partial(_put_marks, store), image.shape[0]
         ):
-            self.pace.advance(_MARKING * step.pixels / math.prod(shape[-2:]))
+            self.progress.advance(_MARKING * step.pixels / math.prod(shape[-2:]))
             in_plane += step.kept
             if step.decision is not None:
                 if in_plane and step.decision.blank:  # only all blocks together could show that
@@ -108,9 +108,9 @@ class LargeCounter:
         )
         parts, regions = {}, cores(shape)
         for number, part in enumerate(
-            self.pace.executor.run(partial(counter, *one) for one in enumerate(regions))
+            self.progress.executor.run(partial(counter, *one) for one in enumerate(regions))
         ):
-            self.pace.advance((1 - _MARKING) * len(self.indices) / len(regions))
+            self.progress.advance((1 - _MARKING) * len(self.indices) / len(regions))
             if part is not None:
                 parts[number] = part
         table, labels = counter.combine(list(parts.values()), min_area)
@@ -141,4 +141,4 @@ class LargeCounter:
                 touching = np.flatnonzero(((bounds[..., 0] < stops) & (bounds[..., 1] > starts)).all(1))
                 yield partial(_label_tiles, plane, region, [self._reaches[at][1:] for at in touching])
 
-        return self.pace.executor.run(calls())
+        return self.progress.executor.run(calls())

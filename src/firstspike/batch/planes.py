@@ -11,7 +11,7 @@ import numpy as np
 
 from firstspike import __version__
 from firstspike.api import Analysis, Model, analyze_stack
-from firstspike.batch.plan import Inputs
+from firstspike.batch.inputs import Inputs
 from firstspike.batch.running import Note
 from firstspike.engine import pipeline
 from firstspike.engine.blocks import Stack

@@ -17,20 +17,31 @@ _QUALITY = 45
 _OVERSAMPLING = 3  # samples per pixel of a preview, along a side, so that thin lines still show
 
 
-def _preview(pixels: np.ndarray, side: int) -> str:
-    size = [max(round(length * min(side / max(pixels.shape), 1)), 1) for length in pixels.shape[::-1]]
-    small = cv2.resize(
-        pixels if pixels.dtype == np.uint8 else viewable(pixels), size, interpolation=cv2.INTER_AREA
-    )
+def _size(shape: Sequence[int], side: int) -> list[int]:
+    """Columns and rows."""
+    return [max(round(length * min(side / max(shape[:2]), 1)), 1) for length in shape[1::-1]]
+
+
+def _shrunk(pixels: np.ndarray, side: int) -> np.ndarray:
+    shown = pixels if pixels.dtype == np.uint8 else viewable(pixels)
+    return cv2.resize(shown, _size(pixels.shape, side), interpolation=cv2.INTER_AREA)
+
+
+def _encoded(pixels: np.ndarray, quality: int = _QUALITY) -> str:
     buffer = io.BytesIO()
-    Image.fromarray(small).save(buffer, "WEBP", quality=_QUALITY, method=1)
+    Image.fromarray(pixels).save(buffer, "WEBP", quality=quality, method=1)
     return base64.b64encode(buffer.getvalue()).decode()
+
+
+def aspect_ratio(preview: str) -> float:
+    with Image.open(io.BytesIO(base64.b64decode(preview))) as image:
+        return image.width / image.height
 
 
 def previews(plane: np.ndarray, mask: np.ndarray, doubtful: bool) -> str:
     """Both as WebP in base 64, with a space between them."""
     side = _DOUBTFUL_SIDE if doubtful else _SIDE
-    return f"{_preview(plane, side)} {_preview(mask * np.uint8(255), side)}"
+    return " ".join(_encoded(_shrunk(one, side)) for one in (plane, mask * np.uint8(255)))
 
 
 def thinned(pixels: np.ndarray, core: Region, size: Sequence[int]) -> np.ndarray:

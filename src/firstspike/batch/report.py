@@ -1,20 +1,34 @@
-"""One offline HTML page with every page of a batch, before and after."""
+"""One offline HTML page with every page of a batch, before and after, and the riskiest first."""
 
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
+from firstspike.batch.previews import aspect_ratio
 from firstspike.batch.running import Note, Outcome
 from firstspike.reports.pages import templates
 
-_KINDS = ("failed", "doubtful", "blank", "unchanged", "fine")
+_SECTIONS = ("doubtful", "blank", "unchanged", "fine")
+
+Page = tuple[Outcome, Note]
 
 
-def _kind(note: Note) -> str:
+def _section(note: Note) -> str:
     return "doubtful" if note.doubts else "blank" if note.blank else "unchanged" if note.passed else "fine"
+
+
+def riskiest_first(outcomes: Sequence[Outcome]) -> list[Page]:
+    """Pages with a doubt come before all others, because some doubts add nothing to the risk."""
+    pages = ((outcome, note) for outcome in outcomes for note in outcome.notes)
+    return sorted(pages, key=lambda page: (not page[1].doubts, -(page[1].risk or 0)))
+
+
+def page_name(outcome: Outcome, note: Note) -> str:
+    return f"{outcome.source}, {note.page}" if note.page else str(outcome.source)
 
 
 class BatchReport:
@@ -29,29 +43,24 @@ class BatchReport:
     def watch(self, source: Path, note: Note, previews: str) -> None:
         self._place(source, note).write_text(previews)
 
-    def _cards(self, outcomes: Sequence[Outcome], kind: str, folder: Path) -> Iterator[dict[str, Any]]:
-        for outcome in outcomes:
-            if outcome.error and kind == "failed":
-                yield {"name": outcome.source, "reasons": [outcome.error], "pictures": [], "link": None}
-            for note in outcome.notes:
-                if _kind(note) == kind:
-                    link = outcome.target and Path(os.path.relpath(outcome.target, folder)).as_posix()
-                    yield {
-                        "name": f"{outcome.source}, {note.page}" if note.page else outcome.source,
-                        "reasons": [note.passed] if note.passed else note.doubts,
-                        "pictures": []
-                        if note.passed
-                        else self._place(outcome.source, note).read_text().split(),
-                        "link": link and quote(os.fsencode(link)),
-                    }
+    def cards(self, pages: Sequence[Page], folder: Path) -> Iterator[dict[str, Any]]:
+        """Links to the outputs are relative to `folder`, where the report will lie."""
+        for outcome, note in pages:
+            link = outcome.target and Path(os.path.relpath(outcome.target, folder)).as_posix()
+            stored = self._place(outcome.source, note)
+            pictures = stored.read_text().split() if stored.exists() else []
+            yield {
+                "name": page_name(outcome, note),
+                "note": note,
+                "doubts": list(zip_longest(note.doubts, note.places[: len(note.doubts)])),
+                "pictures": [(picture, aspect_ratio(picture)) for picture in pictures],
+                "link": link and quote(os.fsencode(link)),
+            }
 
     def write(self, file: BinaryIO, outcomes: Sequence[Outcome], folder: Path) -> None:
-        """Links to the masks are relative to `folder`, where the page will lie."""
-        kinds = [_kind(note) for outcome in outcomes for note in outcome.notes]
-        kinds += ["failed" for outcome in outcomes if outcome.error]
-        sections = [
-            (kind, kinds.count(kind), self._cards(outcomes, kind, folder)) for kind in _KINDS if kind in kinds
-        ]
-        templates().get_template("batch.html").stream(sections=sections).dump(
-            file, "utf-8", "backslashreplace"
-        )
+        ordered = riskiest_first(outcomes)
+        groups = {name: [page for page in ordered if _section(page[1]) == name] for name in _SECTIONS}
+        sections = [(name, len(pages), self.cards(pages, folder)) for name, pages in groups.items() if pages]
+        failed = [outcome for outcome in outcomes if outcome.error]
+        page = templates().get_template("batch.html").stream(failed=failed, sections=sections)
+        page.dump(file, "utf-8", "backslashreplace")

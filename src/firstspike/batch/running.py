@@ -10,11 +10,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from firstspike.batch.record import RecordError
 from firstspike.engine import pipeline
 from firstspike.engine.executors import Executor, in_order
+from firstspike.engine.protocol import Decision
 from firstspike.errors import InputError
 
 _JOBS_AHEAD = 16  # per thread: enough to keep going past one long file, and a bound on results in memory
@@ -29,6 +30,23 @@ class Note(NamedTuple):
     doubts: Sequence[str] = ()
     passed: str = ""  # why a PDF page was copied unchanged
     objects: int = 0
+    kind: str | None = None
+    size: float | None = None
+    risk: float | None = None
+    places: Sequence[Sequence[float]] = ()  # per doubt, its box as shares of the height and width, or nothing
+
+    @classmethod
+    def of(cls, page: str, decision: Decision[Any], shape: Sequence[int]) -> "Note":
+        """From the decision on a plane of `shape`."""
+        places = [
+            [
+                edge / length
+                for edge, length in zip(decision.places.get(doubt, ()), [*shape[:2]] * 2, strict=False)
+            ]
+            for doubt in decision.doubts
+        ]
+        size, risk = (None if value is None else float(value) for value in (decision.size, decision.risk))
+        return cls(page, decision.blank, decision.doubts, "", 0, decision.kind, size, risk, places)
 
 
 @dataclass
@@ -46,14 +64,14 @@ class StoppedError(Exception):
 
 
 @dataclass(frozen=True)
-class Pace:
-    """A job's link to its run."""
+class Progress:
+    """How a job reports its progress, and who works for it."""
 
-    executor: Executor  # who may work for it
+    executor: Executor
     advance: Callable[[float], None]  # by a share of this file
 
     @classmethod
-    def alone(cls) -> "Pace":
+    def alone(cls) -> "Progress":
         return cls(Executor(1), lambda _: None)
 
 
@@ -91,11 +109,11 @@ def failure(source: Path, error: Exception) -> Outcome:
 
 def run_jobs(
     sources: Sequence[Path],
-    job: Callable[[int, Pace], Outcome],
+    job: Callable[[int, Progress], Outcome],
     executor: Executor,
     advance: Callable[[float], None],
 ) -> Generator[Outcome]:
-    """Outcomes in order. Decoders, kernels and the surround all release the GIL. A full disk ends the run."""
+    """Outcomes in order. Decoders and networks release the GIL. A full disk ends the run."""
     stop = threading.Event()
 
     def check() -> None:
@@ -103,11 +121,11 @@ def run_jobs(
             raise StoppedError
 
     # With a cluster, a job's thread only waits, and a second one keeps the worker busy meanwhile.
-    across = max(
+    jobs_at_once = max(
         min(executor.threads if executor.cluster is None else 2 * executor.threads, len(sources), _MOST_JOBS),
         1,
     )
-    each = replace(executor, threads=max(executor.threads // across, 1), check=check)
+    each = replace(executor, threads=max(executor.threads // jobs_at_once, 1), check=check)
 
     def attempt(index: int) -> Outcome:
         done = 0.0
@@ -121,7 +139,7 @@ def run_jobs(
         pipeline.source.set(str(sources[index]))
         start = perf_counter()
         try:
-            return job(index, Pace(each, step))
+            return job(index, Progress(each, step))
         except Exception as error:
             return failure(sources[index], error)
         finally:
@@ -130,10 +148,10 @@ def run_jobs(
                 "%s: %.3f s in all, with reading and writing.", sources[index], perf_counter() - start
             )
 
-    pool = ThreadPoolExecutor(across)
+    pool = ThreadPoolExecutor(jobs_at_once)
     try:
         jobs = (partial(attempt, index) for index in range(len(sources)))
-        for outcome in in_order(pool, jobs, _JOBS_AHEAD * across):
+        for outcome in in_order(pool, jobs, _JOBS_AHEAD * jobs_at_once):
             yield outcome
             if outcome.disk_full:
                 return

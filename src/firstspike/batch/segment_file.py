@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, groupby
 from typing import Any, BinaryIO
@@ -12,8 +12,8 @@ import numpy as np
 from firstspike.batch import photographs
 from firstspike.batch.planes import Settings, analyze_volume, passed_pages, share_of_file
 from firstspike.batch.previews import previews, thinned
-from firstspike.batch.running import Note, Pace
-from firstspike.batch.sites import Site
+from firstspike.batch.running import Note, Progress
+from firstspike.batch.workdir import Workdir
 from firstspike.engine import pipeline
 from firstspike.engine.protocol import Prediction
 from firstspike.errors import InputError
@@ -63,7 +63,7 @@ class FileSegmenter:
     suffix: str  # of the output
     shown: bool
     document: Document
-    pace: Pace
+    progress: Progress
     notes: list[Note] = field(default_factory=list)
     previews: list[str] = field(default_factory=list)
 
@@ -73,15 +73,17 @@ class FileSegmenter:
 
     def _planes(self, picture: Picture) -> Iterator[np.ndarray]:
         for indices in picture.volumes():
-            analyses = analyze_volume(picture, indices, self.settings, self.pace.executor)
+            analyses = analyze_volume(picture, indices, self.settings, self.progress.executor)
             for index, (plane, analysis) in zip(indices, analyses, strict=True):
                 mask = _inked(analysis.mask, analysis.foreground, self.settings.ink)
                 photograph = self.document.flavour == "pdf" and photographs.is_photograph(to_grey(plane))
                 doubts = (*analysis.doubts, *[photographs.DOUBT] * photograph)
-                self.notes.append(Note(picture.plane_name(index), analysis.blank, doubts))
+                self.notes.append(
+                    Note.of(picture.plane_name(index), replace(analysis, doubts=doubts), mask.shape)
+                )
                 if self.shown:
-                    self.previews.append(previews(to_grey(plane), mask, bool(doubts)))
-                self.pace.advance(share_of_file(self.document, picture))
+                    self.previews.append(previews(plane, mask, bool(doubts)))
+                self.progress.advance(share_of_file(self.document, picture))
                 yield mask
 
     def _blocks(
@@ -89,16 +91,16 @@ class FileSegmenter:
     ) -> Iterator[pipeline.Step]:
         keep = partial(_keep, put, self.settings.ink, picture.shape, self.shown)
         volumes, samples = list(picture.volumes()), []
-        image = self.settings.stack(picture, [*chain(*volumes)], self.pace.executor)
+        image = self.settings.stack(picture, [*chain(*volumes)], self.progress.executor)
         done = None if self.shown else done  # previews need every block again
         for step in pipeline.run(self.settings.model, image, ["mask"], keep, len(volumes[0]), done):
-            self.pace.advance(
+            self.progress.advance(
                 step.pixels / math.prod(image.shape[1:]) * share_of_file(self.document, picture)
             )
             if self.shown:
                 samples.append((step.core[0].start, step.kept[1]))
             if step.decision is not None:
-                self.notes.append(Note(image.name(step.plane), step.decision.blank, step.decision.doubts))
+                self.notes.append(Note.of(image.name(step.plane), step.decision, image.shape[1:]))
             if step.decision is not None and self.shown:
                 rows = [[pair for _, pair in row] for _, row in groupby(samples, lambda sample: sample[0])]
                 grey, mask = (np.block([[pair[side] for pair in row] for row in rows]) for side in (0, 1))
@@ -132,7 +134,7 @@ class FileSegmenter:
             write_masks(files["mask"], self.suffix, document, masks, record)
         return self.notes + passed_pages(document), self.previews
 
-    def build(self, site: Site, ome: bool) -> tuple[list[Note], list[str]]:
+    def build(self, work: Workdir, ome: bool) -> tuple[list[Note], list[str]]:
         """Fill a Zarr store, leaving out the blocks that an earlier run finished."""
         need_zarr("writing Zarr")
         from firstspike.files.zarr_writing import Store, new_layout
@@ -145,12 +147,12 @@ class FileSegmenter:
         layout = self.document.layout
         if layout is None or (ome and layout.multiscale is None):
             layout = new_layout(picture, ome or self.document.flavour != "plain")
-        store, done = Store(site.folder.absolute(), layout), site.done()
+        store, done = Store(work.folder.absolute(), layout), work.done()
         if not done:
             store.create(f"{SOFTWARE} {self.settings.record}")
         for step in self._blocks(picture, store.put, done):
-            site.note(step.name, step.state)
+            work.note(step.name, step.state)
         for level in store.shrinking():
-            for _ in self.pace.executor.run(level):
+            for _ in self.progress.executor.run(level):
                 pass
         return self.notes, self.previews

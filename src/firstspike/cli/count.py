@@ -50,6 +50,7 @@ def count(
     model: options.ModelName = "adaptive",
     foreground: options.Foreground = options.Side.auto,
     sensitivity: options.Sensitivity = 0.0,
+    size: options.Size = None,
     channel: options.Channel = None,
     pixel_size: Annotated[str | None, Option(help="Micrometres: 0.65, or 2x0.65x0.65 for a volume.")] = None,
     split: Annotated[bool, Option(help="Part objects that touch.")] = True,
@@ -69,18 +70,19 @@ def count(
 
     It writes a table with a row per object, and a summary with a row per image.
     """
-    from firstspike.batch.count_file import Rules
-    from firstspike.batch.counting import Counting, Extra
+    from firstspike.batch.count_file import CountSettings
+    from firstspike.batch.count_job import CountJob, Extra
     from firstspike.batch.ledger import Ledger
-    from firstspike.batch.plan import find_inputs, output_names
+    from firstspike.batch.output_names import output_names
     from firstspike.batch.planes import Settings
-    from firstspike.batch.sites import workplace
+    from firstspike.batch.search import find_inputs
     from firstspike.batch.tables import write_tables
+    from firstspike.batch.workdir import open_workdir
     from firstspike.objects.measuring import spacing_of
 
     options.need_suffix(output, "-o", ".csv")
     options.need_folder(output.parent, "-o")
-    chosen = options.choose_model(model, foreground, sensitivity, None)
+    chosen = options.choose_model(model, foreground, sensitivity, None, size)
     spacing = spacing_of(_pixel_size(pixel_size))
     settings = Settings(chosen, channel, crop=_crop(crop), most_pixels=max_pixels)
     summary = output.with_suffix(".summary.csv")
@@ -100,7 +102,7 @@ def count(
         ledger = stack.enter_context(closing(Ledger(output.parent, overwrite)))
         for table in output, summary:
             ledger.claim(table, inputs)
-        stack.enter_context(workplace(output))  # two runs would mix their rows
+        stack.enter_context(open_workdir(output))  # two runs would mix their rows
         extras = {
             name: Extra(
                 stack.enter_context(closing(Ledger(folder, overwrite))),
@@ -108,7 +110,7 @@ def count(
             )
             for name, folder in folders.items()
         }
-        job = Counting(inputs, output, ledger, Rules(settings, spacing, split, min_area), extras)
+        job = CountJob(inputs, output, ledger, CountSettings(settings, spacing, split, min_area), extras)
         outcomes = run_batch(inputs, job, workers, scheduler)
         failed = summarise(outcomes, inputs)
         if inputs.sources:

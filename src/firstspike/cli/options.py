@@ -36,12 +36,16 @@ ModelName = Annotated[
     str,
     Option(
         "--model",
-        help="adaptive, document, paper, or the path of a weights file.",
-        autocompletion=lambda: ["adaptive", "document", "paper"],
+        help="adaptive, pages, objects, document, paper, or the path of a weights file.",
+        autocompletion=lambda: ["adaptive", "pages", "objects", "document", "paper"],
     ),
 ]
 Foreground = Annotated[Side, Option(help="Which side is ink or object.")]
 Sensitivity = Annotated[float, Option(help="From -1 to 1. Higher keeps fainter foreground.")]
+Size = Annotated[
+    float | None,
+    Option(help="The usual diameter of an object, or width of a stroke, in pixels.  [default: measured]"),
+]
 Deadline = Annotated[
     str | None, Option("--t-threshold", help="For --model paper: a time in ms, or entropy, otsu or li.")
 ]
@@ -65,10 +69,12 @@ Verbose = Annotated[
 ]
 
 
-def choose_model(name: str, foreground: Side, sensitivity: float, deadline: str | None) -> "Model":
+def choose_model(
+    name: str, foreground: Side, sensitivity: float, deadline: str | None, size: float | None = None
+) -> "Model":
     from firstspike.api import Adaptive, tuned
 
-    model = tuned(name, foreground.value, sensitivity)
+    model = tuned(name, foreground.value, sensitivity, size)
     if isinstance(model, Adaptive):
         if deadline is not None:
             raise InputError("--t-threshold needs --model paper. For this model, use --sensitivity")

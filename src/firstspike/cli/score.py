@@ -43,7 +43,7 @@ def score(
     """Score masks against truths. It gives entropy, F-measure, IoU, PSNR and DRD."""
     import numpy as np
 
-    from firstspike.batch.masks import check_sizes, find_pairs, rarer_is_white, read_masks
+    from firstspike.batch.ground_truth import check_sizes, find_pairs, rarer_is_white, read_masks
     from firstspike.batch.running import failure
     from firstspike.scores import score as score_masks
 

@@ -45,6 +45,7 @@ def segment(
     model: options.ModelName = "adaptive",
     foreground: options.Foreground = options.Side.auto,
     sensitivity: options.Sensitivity = 0.0,
+    size: options.Size = None,
     t_threshold: options.Deadline = None,
     ink: Annotated[Ink, Option(help="The colour of the foreground. black suits OCR and print.")] = Ink.keep,
     channel: options.Channel = None,
@@ -61,11 +62,12 @@ def segment(
     Run it again to do only what is missing or out of date.
     """
     from firstspike.batch.ledger import Ledger
-    from firstspike.batch.plan import find_inputs, output_names
+    from firstspike.batch.output_names import output_names
     from firstspike.batch.planes import Settings
-    from firstspike.batch.segmenting import Segmenting
+    from firstspike.batch.search import find_inputs
+    from firstspike.batch.segment_job import SegmentJob
 
-    chosen = options.choose_model(model, foreground, sensitivity, t_threshold)
+    chosen = options.choose_model(model, foreground, sensitivity, t_threshold, size)
     settings = Settings(chosen, channel, ink.value, most_pixels=max_pixels)
     one_file = _names_a_file(output, sources)
     folder = Path(output).parent if one_file else Path(output)
@@ -91,7 +93,7 @@ def segment(
             page = BatchReport(Path(stack.enter_context(TemporaryDirectory())))
         outcomes = run_batch(
             inputs,
-            Segmenting(inputs, targets, ledger, settings, page.watch if page else None),
+            SegmentJob(inputs, targets, ledger, settings, page.watch if page else None),
             workers,
             scheduler,
         )

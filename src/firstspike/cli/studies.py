@@ -52,7 +52,7 @@ def _read(path: Path, channel: str | None = None, page: int | None = None) -> "n
 
 
 def _read_truth(path: Path | None, colour: options.Colour | None, page: int | None) -> "np.ndarray | None":
-    from firstspike.batch.masks import rarer_is_white, read_masks
+    from firstspike.batch.ground_truth import rarer_is_white, read_masks
 
     if path is None:
         return None
@@ -78,7 +78,7 @@ def _read_truth(path: Path | None, colour: options.Colour | None, page: int | No
 def _output(path: Path, overwrite: bool, *sources: Path | None) -> Iterator[Any]:
     """Refuses before any work is done, and writes the file only if the work succeeds."""
     from firstspike.batch.ledger import Ledger
-    from firstspike.batch.plan import find_inputs
+    from firstspike.batch.search import find_inputs
 
     named = [source for source in sources if source is not None]
     options.need_folder(path.parent, "-o")

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, TextIO
 import typer
 
 if TYPE_CHECKING:
-    from firstspike.batch.plan import Inputs
-    from firstspike.batch.running import Outcome, Pace
+    from firstspike.batch.inputs import Inputs
+    from firstspike.batch.running import Outcome, Progress
 
 _LOG_SECONDS = 15  # between lines of progress where there is no terminal to draw a bar on
 INTERRUPTED = 130  # the shell's status for Ctrl-C
@@ -50,11 +50,17 @@ def plural(count: int, noun: str) -> str:
 @contextmanager
 def _progress(files: int) -> Iterator[Callable[[float], None]]:
     if sys.stderr.isatty():
+        from rich import progress
         from rich.console import Console
-        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-        columns = BarColumn(), MofNCompleteColumn(), "files,", TimeRemainingColumn(), "left"
-        with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        columns = (
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            "files,",
+            progress.TimeRemainingColumn(),
+            "left",
+        )
+        with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task("", total=files)
             yield lambda share: bar.advance(task, share)
         return
@@ -73,7 +79,7 @@ def _progress(files: int) -> Iterator[Callable[[float], None]]:
 
 
 def run_batch(
-    inputs: "Inputs", job: "Callable[[int, Pace], Outcome]", workers: int | None, scheduler: str | None
+    inputs: "Inputs", job: "Callable[[int, Progress], Outcome]", workers: int | None, scheduler: str | None
 ) -> "list[Outcome]":
     from firstspike.batch.cluster import connected
     from firstspike.batch.running import failure, run_jobs

@@ -38,7 +38,7 @@ def train(
         raise InputError(f"--minutes must be above 0, not {minutes}")
     from firstspike.api import Adaptive
     from firstspike.batch.ledger import Ledger
-    from firstspike.batch.plan import find_inputs
+    from firstspike.batch.search import find_inputs
     from firstspike.models.weights import SHIPPED
     from firstspike.training.labelled import read_labelled
 

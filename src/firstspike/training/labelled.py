@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from firstspike.batch.masks import (
+from firstspike.batch.ground_truth import (
     NoMaskError,
     check_sizes,
     find_pairs,

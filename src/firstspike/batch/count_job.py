@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from firstspike.batch.cluster import run_file
-from firstspike.batch.count_file import FileCounter, Rules
-from firstspike.batch.ledger import Entry, Ledger
-from firstspike.batch.plan import Inputs
+from firstspike.batch.count_file import CountSettings, FileCounter
+from firstspike.batch.inputs import Inputs
+from firstspike.batch.ledger import Ledger
 from firstspike.batch.planes import is_later_part
-from firstspike.batch.running import Note, Outcome, Pace
+from firstspike.batch.record import Entry
+from firstspike.batch.running import Note, Outcome, Progress
 from firstspike.batch.tables import packed
 from firstspike.files.reading import open_document
 
@@ -26,14 +27,14 @@ class Extra:
 
 
 @dataclass(frozen=True)
-class Counting:
+class CountJob:
     inputs: Inputs
     table: Path
     ledger: Ledger  # keeps each file's rows, so that a rerun need not count it again
-    rules: Rules
+    rules: CountSettings
     extras: Mapping[str, Extra]  # "labels", "overlay"
 
-    def __call__(self, index: int, pace: Pace) -> Outcome:
+    def __call__(self, index: int, progress: Progress) -> Outcome:
         source, rules = self.inputs.sources[index].path, self.rules
         recipe = rules.settings.record + json.dumps(
             [rules.settings.crop, rules.pixel_size, rules.split, rules.min_area]
@@ -64,7 +65,7 @@ class Counting:
             suffix = self.extras["overlay"].targets[index].suffix if "overlay" in files else ""
             scratch = self.table.with_name(" ".join([self.table.name, *source.absolute().parts[1:]]))
             start = partial(FileCounter, rules, suffix, scratch)
-            counted = run_file(start, source, document, rules.settings.most_pixels, pace, files)
+            counted = run_file(start, source, document, rules.settings.most_pixels, progress, files)
             tables = [row.pop("objects") for row in counted]
             rows = [row | {"columns": list(table)} for row, table in zip(counted, tables, strict=True)]
             entry = Entry(stamps[0] + self.ledger.stamp(document.dependencies), recipe, rows)

@@ -1,9 +1,7 @@
-"""From the paths that a user named to a list of inputs, and a safe name for each output."""
+"""From the paths that a user named to a list of inputs."""
 
 import os
-import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
@@ -73,34 +71,3 @@ def find_inputs(named: Sequence[Path], outputs: Sequence[Path] | None = None) ->
     if not inputs.sources and not inputs.unreadable:
         raise InputError(f"found no images in {', '.join(map(str, named))}")
     return inputs
-
-
-def _spelling(name: Path) -> str:
-    """Names that differ only in case or in Unicode form are one file on macOS and Windows."""
-    return unicodedata.normalize("NFC", str(name)).casefold()
-
-
-def output_names(sources: Sequence[Source], suffix_of: Callable[[Path], str]) -> list[Path]:
-    """Each input's stem and path. Inputs that would collide keep their extension, and then their folders."""
-    suffixes = [suffix_of(source.path) for source in sources]
-
-    def name(index: int, care: int) -> Path:
-        source, suffix = sources[index], suffixes[index]
-        if care == 0 and (kinds.named_like_an_image(source.below) or not source.below.suffix):
-            return source.below.with_name(source.below.stem + suffix)
-        folders = source.path.absolute().parent.resolve().parts[1:]
-        above = folders[: len(folders) - len(source.below.parent.parts)]
-        kept = source.below if source.below.suffix == suffix else Path(f"{source.below}{suffix}")
-        if care > len(above) + 1:  # they differ in case alone
-            return kept.with_stem(f"{kept.stem}-{index + 1}")
-        return Path(*above[len(above) - max(care - 1, 0) :], kept)
-
-    cares = [0] * len(sources)
-    while True:
-        names = [name(index, care) for index, care in enumerate(cares)]
-        counts = Counter(map(_spelling, names))
-        clashing = [index for index, one in enumerate(names) if counts[_spelling(one)] > 1]
-        if not clashing:
-            return names
-        for index in clashing:
-            cares[index] += 1

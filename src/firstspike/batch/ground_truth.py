@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 from PIL import ImageSequence, UnidentifiedImageError
 
-from firstspike.batch.plan import Inputs, Source, find_inputs
+from firstspike.batch.inputs import Inputs, Source
 from firstspike.batch.running import failure
+from firstspike.batch.search import find_inputs
 from firstspike.errors import InputError
 from firstspike.files.kinds import is_folder, signature
 from firstspike.files.raster import open_image

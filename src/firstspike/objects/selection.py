@@ -1,0 +1,58 @@
+"""Which of the labelled pieces of a mask are counted as objects."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from firstspike.errors import InputError
+
+SPECK_PIXELS = 3  # fewer cannot be told from a pair of hot pixels
+_DEBRIS = 1 / 50  # of the usual area
+_FRAGMENT = 1 / 4  # of the usual area, so half the usual width
+_SURE_SHARE = 0.25  # of an object's pixels; its rim is never sure
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a user asks of an object. Areas are in pixels or voxels."""
+
+    min_area: int | None = None  # None leaves out specks and debris
+    max_area: int | None = None
+    exclude_edge: bool = False
+
+    def __post_init__(self) -> None:
+        if self.min_area is not None and self.max_area is not None and self.min_area > self.max_area:
+            raise InputError(f"no object has at least {self.min_area} pixels and at most {self.max_area}")
+
+
+def _usual_area(areas: np.ndarray, size: float | None, spacing: Sequence[float]) -> float:
+    """The smaller of two estimates, so that neither one great clump nor a wrong size loses real objects."""
+    ordered = np.sort(areas)
+    measured = ordered[np.searchsorted(np.cumsum(ordered), areas.sum() / 4)]  # by area, so specks have no say
+    if size is None:
+        return float(measured)
+    ball = math.pi / (2 * len(spacing)) * (size * spacing[-1]) ** len(spacing)
+    return float(min(measured, ball / math.prod(spacing)))
+
+
+def select(
+    areas: np.ndarray,
+    sure_areas: np.ndarray,
+    at_edge: Callable[[], np.ndarray],
+    limits: Limits,
+    size: float | None,
+    spacing: Sequence[float],
+) -> np.ndarray:
+    """Which pieces count. `size` is the usual diameter in pixels, if the model reports one."""
+    if limits.min_area is not None:
+        kept = areas >= max(limits.min_area, 1)
+    else:
+        usual = _usual_area(areas, size, spacing)
+        certain = sure_areas >= np.maximum(_SURE_SHARE * areas, SPECK_PIXELS)
+        least = max(_DEBRIS ** (len(spacing) / 2) * usual, SPECK_PIXELS)  # a seventh of the usual width
+        kept = (areas >= least) & (certain | (areas >= _FRAGMENT * usual))
+    if limits.max_area is not None:
+        kept &= areas <= limits.max_area
+    return np.asarray(kept & ~at_edge() if limits.exclude_edge else kept)
