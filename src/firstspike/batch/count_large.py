@@ -27,12 +27,17 @@ _CHUNK = 1024  # small beside the windows that are counted
 _MARKING = 0.3  # of the time, for showing progress
 
 
-def _put_marks(store: Path, plane: int, core: Region, _: np.ndarray, prediction: Prediction) -> int:
-    mask, marks = prediction.planes["mask"], open_array(store)
-    objects = mask if prediction.foreground == "bright" else ~mask
-    sure = objects & prediction.planes.get("sure", objects)
-    marks[(plane, *core)[-marks.ndim :]] = objects.view(np.uint8) + sure
-    return int(np.count_nonzero(objects))
+def _put_marks(
+    scratch: Path, plane: int, core: Region, _: np.ndarray, prediction: Prediction
+) -> tuple[int, bool]:
+    """Store a block for the `Counter`. Gives its pixels of foreground, and whether it has depth."""
+    planes, marks = prediction.planes, open_array(scratch / "marks")
+    objects = planes["mask"] if prediction.foreground == "bright" else ~planes["mask"]
+    place = (plane, *core)[-marks.ndim :]
+    marks[place] = objects.view(np.uint8) + (objects & planes.get("sure", objects))
+    if "depth" in planes:
+        open_array(scratch / "depth")[place] = planes["depth"] * objects
+    return int(np.count_nonzero(objects)), "depth" in planes
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,7 @@ class LargeCounter:
     progress: Progress  # it advances by planes
     scratch: Path
     _reaches: list[tuple[Region, Path, np.ndarray]] = field(default_factory=list)  # of each block's objects
+    _has_depth: bool = False
 
     @property
     def _shape(self) -> tuple[int, ...]:
@@ -74,14 +80,16 @@ class LargeCounter:
     def mark(self) -> tuple[Decision[Any], float]:
         """Segment into the scratch store. Gives the decision, and the share of foreground."""
         store, shape = self.scratch / "marks", self._shape
-        create_array(store, shape, "ZYX"[-len(shape) :], np.uint8, side=_CHUNK)
+        for path in store, self.scratch / "depth":
+            create_array(path, shape, "ZYX"[-len(shape) :], np.uint8, side=_CHUNK)
         image = self.settings.stack(self.picture, self.indices, self.progress.executor)
         decisions, found, in_plane = [], 0, 0
         for step in pipeline.run(
-            self.settings.model, image, NAMES, partial(_put_marks, store), image.shape[0]
+            self.settings.model, image, NAMES, partial(_put_marks, self.scratch), image.shape[0]
         ):
             self.progress.advance(_MARKING * step.pixels / math.prod(shape[-2:]))
-            in_plane += step.kept
+            in_plane += step.kept[0]
+            self._has_depth |= step.kept[1]
             if step.decision is not None:
                 if in_plane and step.decision.blank:  # only all blocks together could show that
                     open_array(store)[step.plane if len(shape) == 3 else ...] = in_plane = 0
@@ -104,7 +112,14 @@ class LargeCounter:
         }
         runs = self.scratch if labelled else None
         counter = Counter(
-            _Marks(self.scratch / "marks"), measured, shape, spacing, split, self.settings.most_pixels, runs
+            _Marks(self.scratch / "marks"),
+            measured,
+            shape,
+            spacing,
+            split,
+            self.settings.most_pixels,
+            runs,
+            _Marks(self.scratch / "depth") if self._has_depth else None,
         )
         parts, regions = {}, cores(shape)
         for number, part in enumerate(

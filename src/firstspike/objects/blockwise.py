@@ -16,15 +16,17 @@ import numpy as np
 from firstspike import tiling
 from firstspike.engine.blocks import Plane
 from firstspike.errors import InputError
+from firstspike.objects.depth import split_by_depth
 from firstspike.objects.properties import Table, properties
-from firstspike.objects.splitting import basins, connected, first_places, real_objects, without_spots
+from firstspike.objects.splitting import basins, first_places, real_objects, without_spots
+from firstspike.objects.watershed import connected
 from firstspike.tiling import Region
 
 _SURE = 2  # a pixel is marked 0 for background, 1 for an object, and this if the network is sure of that
 # Splitting takes about 25 bytes a pixel and 60 a voxel.
 _SIDES = {2: (2048, 2048), 3: (64, 256, 256)}
 _FIRST_MARGINS = {2: 96, 3: 24}
-_GUARD = 10  # pixels around an object that can change its smoothed depth
+_GUARD = 10  # pixels around an object that can change its smoothed distances
 
 
 class Part(NamedTuple):
@@ -63,6 +65,7 @@ class Counter:
     split: bool
     most_pixels: int
     runs: Path | None  # a folder in which to leave each block's objects as runs of pixels, for `labels_in`
+    depth: Plane | None = None
 
     def _widened(self, core: Region) -> tuple[Region, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """A window with the core's pieces whole: its marks, its pieces, and which are cut and the core's."""
@@ -99,7 +102,7 @@ class Counter:
             return None
         objects = solid = marks > 0
         islands = starts = first_places(pieces)
-        if self.split and not objects.all():
+        if self.split and self.depth is None and not objects.all():
             # A piece that is cut has no true shape here. Its own block says if it takes in an island.
             solid = without_spots(objects & ~cut[pieces]) | objects
             families = connected(solid)
@@ -113,8 +116,11 @@ class Counter:
             return None
         box = _around(mine)
         inner = tiling.moved(box, [part.start for part in window])
-        labels = pieces[box] if solid is objects else basins(solid[box], self.spacing or [1] * len(box))
-        labels = labels * mine[box]
+        spacing = self.spacing or [1] * len(box)
+        if self.split and self.depth is not None:
+            labels = split_by_depth(mine[box], self.depth[inner], spacing)
+        else:
+            labels = (pieces[box] if solid is objects else basins(solid[box], spacing)) * mine[box]
         firsts = first_places(labels)
         found = np.flatnonzero(firsts[1:] >= 0) + 1
         if self.runs is not None:

@@ -30,5 +30,5 @@ def label_image(
     arrays = {name: values if len(values) > 1 else values[0] for name, values in arrays.items()}
     objects = arrays["mask"]
     steps = (spacing or [1] * objects.ndim)[-objects.ndim :]
-    labels = label_objects(objects, arrays.get("sure", objects), steps, split, min_area)
+    labels = label_objects(objects, arrays.get("sure", objects), steps, split, min_area, arrays.get("depth"))
     return Labelled(labels, combine(decisions), np.count_nonzero(objects) / objects.size)

@@ -48,7 +48,8 @@ def label(
     sure = result._sure if isinstance(result, Analysis) and result._sure is not None else objects
     labels = np.empty(objects.shape, np.int32)
     for index in np.ndindex(objects.shape[: -_axes(objects, spacing)]):
-        labels[index] = label_objects(objects[index], sure[index], spacing or (1, 1), split, min_area)
+        depth = result.depth[index] if isinstance(result, Analysis) and result.depth is not None else None
+        labels[index] = label_objects(objects[index], sure[index], spacing or (1, 1), split, min_area, depth)
     return labels
 
 

@@ -1,0 +1,153 @@
+"""Labelling from depth. The depth is made from known labels here, so no network is under test."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from pictures import discs
+from scipy import ndimage
+
+import firstspike as fs
+from firstspike.engine.protocol import Decision, Prediction
+from firstspike.objects.depth import SEED_DEPTH
+
+
+@dataclass(frozen=True)
+class Given:
+    """A model whose image is 0 in the background, and elsewhere the depth that it should predict."""
+
+    halo = 0
+
+    @property
+    def model(self):
+        return self
+
+    def calibrate(self, image):
+        return image.then(lambda: self)
+
+    def predict(self, window, block, names):
+        planes = {"mask": window > 0, "depth": window}
+        return Prediction({name: planes[name] for name in planes.keys() & names}, "bright", [])
+
+    def decide(self, tallies, shape):
+        return Decision(self, "bright", False)
+
+
+def depth_of(labels):
+    """Plane by plane, as a network gives it."""
+    if labels.ndim == 3:
+        return np.stack([depth_of(plane) for plane in labels])
+    depth = np.zeros(labels.shape, np.uint8)
+    for number in np.unique(labels[labels > 0]):
+        inside = labels == number
+        distance = ndimage.distance_transform_edt(inside)[inside] - 0.5
+        depth[inside] = 1 + 254 * (distance / distance.max()) ** 0.7
+    return depth
+
+
+def labelled(depth, **options):
+    return fs.label(fs.analyze(depth, Given(), rgb=False), **options)
+
+
+def assert_same_objects(found, truth, share=0.95):
+    assert found.max() == np.unique(truth[truth > 0]).size
+    for number in np.unique(truth[truth > 0]):
+        own, match = truth == number, found == np.bincount(found[truth == number]).argmax()
+        assert (own & match).sum() / (own | match).sum() > share, number
+
+
+def balls(shape, centres, radius, spacing):
+    """Where they overlap, a voxel goes to the nearest."""
+    places = np.moveaxis(np.indices(shape), 0, -1) * spacing
+    distances = np.stack([np.linalg.norm(places - centre, axis=-1) for centre in centres])
+    return (distances.argmin(0) + 1) * (distances.min(0) <= radius)
+
+
+def test_objects_part_where_the_mask_has_no_neck():
+    truth = np.pad(np.arange(1, 13).reshape(3, 4).repeat(15, 0).repeat(20, 1), 5)
+    assert fs.label(truth > 0).max() == 1
+    assert_same_objects(labelled(depth_of(truth)), truth)
+    assert labelled(depth_of(truth), split=False).max() == 1
+
+
+def test_a_dumbbell_a_ring_and_a_rod_are_one_object_each():
+    truth = discs((120, 120), [(20, 20), (20, 42)], 14) * 1
+    truth[discs(truth.shape, [(75, 40)], 30) & ~discs(truth.shape, [(75, 40)], 22)] = 2
+    truth[10:110, 90:97] = 3
+    assert fs.label(truth == 1).max() == 2
+    assert_same_objects(labelled(depth_of(truth)), truth)
+
+
+def test_a_piece_without_a_seed_is_one_object():
+    depth = np.zeros((30, 90), np.uint8)
+    depth[5:25, 5:30] = np.random.default_rng(0).integers(1, SEED_DEPTH + 1, (20, 25))
+    depth[5:25, 40:80] = depth_of(np.pad(np.repeat([[1, 2]], 20, 1).repeat(20, 0), 1))[1:-1, 1:-1]
+    found = labelled(depth)
+    assert (found.max(), np.unique(found[5:25, 5:30]).size) == (3, 1)
+    assert np.array_equal(found > 0, depth > 0)
+
+
+def test_a_ridge_that_wavers_about_the_level_of_seeds_is_not_cut():
+    depth = np.zeros((15, 100), np.uint8)
+    depth[4:11, 5:95], depth[7, 5:95] = 40, SEED_DEPTH + 8 * np.sin(np.arange(90) / 3)
+    assert labelled(depth).max() == 1
+    depth[7, 48:52] = 40
+    assert labelled(depth).max() == 2
+
+
+@pytest.mark.parametrize("step", [1, 2.5])
+@pytest.mark.parametrize("offset", [(19, 0, 0), (14, 13, 0), (0, 0, 14), (7, 10, 10)])
+def test_touching_nuclei_part_in_any_direction(offset, step):
+    spacing = (step, 1, 1)
+    truth = balls((int(50 / step), 50, 50), [(15, 15, 15), np.add(offset, 15)], 11, spacing)
+    assert ndimage.label(truth)[1] == 1
+    assert_same_objects(labelled(depth_of(truth), pixel_size=spacing), truth, 0.9)
+
+
+@pytest.mark.parametrize("step", [1, 3])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_bead_is_not_cut_along_z(seed, step):
+    """Optics draw it out along Z and widen it away from focus, and each plane's outline is a little off."""
+    rng, heights = np.random.default_rng(seed), np.linspace(-1, 1, 27 // step)
+    radii = 4 + 1.2 * heights**2 + rng.normal(0, 0.4, heights.size)
+    bead = np.pad([discs((24, 24), [12 + rng.normal(0, 0.4, 2)], radius) for radius in radii], 2)
+    assert labelled(depth_of(bead * 1), pixel_size=(step, 1, 1)).max() == 1
+
+
+def test_one_wrong_plane_neither_joins_nor_cuts_nuclei():
+    spacing = (2, 1, 1)
+    truth = balls((15, 30, 70), [(15, 15, 15), (15, 15, 32), (15, 15, 56)], 10, spacing)
+    seen = truth.copy()
+    seen[7][seen[7] == 2] = 1
+    seen[8, :, 56:] *= 2
+    assert_same_objects(labelled(depth_of(seen), pixel_size=spacing), truth, 0.9)
+
+
+def test_the_slices_of_a_stack_are_labelled_apart_unless_it_is_a_volume():
+    depth = depth_of(balls((12, 30, 30), [(6, 15, 15)], 4, (1, 1, 1)))
+    assert fs.measure(fs.analyze(depth, Given()), min_area=1)["label"].size == 9
+    assert fs.measure(fs.analyze(depth, Given()), pixel_size=(1, 1, 1))["label"].size == 1
+
+
+@pytest.mark.usefixtures("small_blocks")
+@settings(max_examples=6, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.integers(0, 999), st.sampled_from([(450, 500), (22, 90, 110)]), st.floats(1.5, 4))
+def test_a_large_image_gives_the_table_and_labels_of_memory(command, monkeypatch, seed, shape, size):
+    pytest.importorskip("zarr")
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).random(shape), size)
+    depth = np.interp(noise, np.quantile(noise, [0.65, 0.97]), [0, 255]).astype(np.uint8)
+    tifffile.imwrite(f"{seed}.tif", depth, tile=(64, 64), metadata={"axes": "ZYX"[-len(shape) :]}, ome=True)
+    monkeypatch.setattr("firstspike.cli.options.choose_model", lambda *_, **__: Given())
+    spacing = (2, 1, 1)[-len(shape) :]
+    for name, extra in ("blocks", []), ("whole", ["--overlay", "drawn"]):  # an overlay holds the image whole
+        words = ["-o", f"{name}.csv", "--labels", name, "--pixel-size", "x".join(map(str, spacing)), *extra]
+        assert command("count", f"{seed}.tif", *words)[0] == 0
+    assert Path("blocks.csv").read_text() == Path("whole.csv").read_text()
+    with tifffile.TiffFile(f"blocks/{seed}.labels.ome.tif") as file:
+        assert file.pages.first.is_tiled
+        assert np.array_equal(file.asarray(), labelled(depth, pixel_size=spacing))
+        assert file.asarray().max() > ndimage.label(depth, np.ones([3] * len(shape)))[1]
