@@ -168,7 +168,7 @@ def test_each_page_keeps_its_own_tags(command):
 def test_a_photograph_keeps_its_credit_and_loses_its_position(command, output):
     exif = Image.Exif()
     exif.update({315: "Zoë".encode(), 33432: "CC BY"})
-    exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "N", 2: (52.0, 1.0, 2.0), 28: b"Secret place"})
+    exif[ExifTags.IFD.GPSInfo] = {1: "N", 2: (52.0, 1.0, 2.0), 28: b"Secret place"}
     Image.fromarray(GREY).save("a.jpg", exif=exif)
     command("segment", "a.jpg", "-o", output)
     assert first_picture(output).tags == {315: "Zoë", 33432: "CC BY"}

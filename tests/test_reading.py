@@ -294,3 +294,27 @@ def test_the_size_guard_of_pillow_stays_the_users_own(here, monkeypatch, kind):
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
     assert planes(f"a.{kind}")[0].shape == GREY.shape
     assert Image.MAX_IMAGE_PIXELS == 100
+
+
+@pytest.mark.parametrize("compression", ["tiff_ccitt", "group3", "group4"])
+@pytest.mark.parametrize("tags", [{}, {262: 0}, {266: 2}, {278: 7}, {292: 5}], ids=str)
+def test_fax_codes(here, compression, tags):
+    """With zero as white, the lowest bit first, many strips, and Group 3 in two dimensions."""
+    tags = {} if 292 in tags and compression != "group3" else tags
+    Image.fromarray(GREY[:, :197] > 128).save("a.tif", compression=compression, tiffinfo=tags)
+    assert np.array_equal(planes("a.tif"), [(GREY[:, :197] > 128) * 255])
+
+
+def test_fax_code_in_tiles(here):
+    def coded(tile):
+        Image.fromarray(tile).save("tile.tif", compression="group4")
+        with tifffile.TiffFile("tile.tif") as file:
+            first = file.pages.first
+            return (here / "tile.tif").read_bytes()[first.dataoffsets[0] :][: first.databytecounts[0]]
+
+    bits = GREY[:64, :128] > 128
+    tiles, options = map(coded, np.hsplit(bits, 2)), {"photometric": "minisblack", "compression": "zlib"}
+    tifffile.imwrite("a.tif", tiles, shape=bits.shape, dtype=bool, tile=(64, 64), **options)
+    with tifffile.TiffFile("a.tif", mode="r+b") as file:  # tifffile cannot write this code itself
+        file.pages.first.tags["Compression"].overwrite(4)
+    assert np.array_equal(planes("a.tif"), [bits * 255])

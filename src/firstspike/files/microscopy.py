@@ -23,7 +23,7 @@ from firstspike.files.picture import (
     windowed,
 )
 from firstspike.files.tiff import brightness, check_flat, dpi_of, holds_channels, shown, with_nan
-from firstspike.files.tiled import has_windows, read_window
+from firstspike.files.tiled import has_windows, read_whole, read_window
 from firstspike.pixels import to_grey
 from firstspike.tiling import Region, shape_of
 
@@ -58,9 +58,7 @@ def _plane_reader(series: tifffile.TiffPageSeries) -> Callable[[dict[str, int], 
         handle = directory.parent.filehandle
         with lock, closing(handle) if handle.closed else nullcontext():  # another file of the data set
             handle.open()
-            return directory.asarray(squeeze=False, maxworkers=1).reshape(key.shaped)[:, 0][
-                (slice(None), *(region or ()))
-            ]
+            return read_whole(directory)[:, *(region or ())]
 
     def read(places: dict[str, int], region: Region | None) -> np.ndarray:
         number = np.ravel_multi_index([places[axis] for axis in series.axes[:outer]], series.shape[:outer])

@@ -13,7 +13,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from firstspike.errors import InputError
 from firstspike.files import tags
 from firstspike.files.picture import COLOURS, Index, Picture, Scale, check_size, one_channel, page, windowed
-from firstspike.files.tiled import has_windows, read_window
+from firstspike.files.tiled import has_windows, read_whole, read_window
 from firstspike.files.units import INCH, dots_per_inch, micrometres
 from firstspike.pixels import frozen, full_scale, on_white
 from firstspike.tiling import Region
@@ -103,9 +103,7 @@ def check_flat(directory: tifffile.TiffPage) -> None:
 def _samples(directory: tifffile.TiffPage, region: Region | None = None) -> np.ndarray:
     """(rows, columns, samples), as stored."""
     check_flat(directory)
-    stored = (
-        read_window(directory, region) if region else directory.asarray(squeeze=False, maxworkers=1)[:, 0]
-    )
+    stored = read_window(directory, region) if region else read_whole(directory)
     return stored[0] if len(stored) == 1 else np.moveaxis(stored[..., 0], 0, -1)
 
 

@@ -10,6 +10,7 @@ import tifffile
 
 from firstspike.engine import blocks
 from firstspike.errors import InputError
+from firstspike.files import fax
 from firstspike.tiling import Region, shape_of
 
 Directory = tifffile.TiffPage | tifffile.TiffFrame
@@ -48,9 +49,11 @@ def _from_tiles(
             coded = file.read(directory.databytecounts[number])
             if len(coded) < directory.databytecounts[number]:
                 raise InputError("it is cut short: some of its pixels are missing")
-            tile = key.decode(
-                coded or None, number, jpegtables=directory.jpegtables, jpegheader=key.jpegheader
-            )[0]
+            if coded and key.compression in fax.COMPRESSIONS:
+                tile: np.ndarray | None = fax.decode([coded], sizes, key)[None, ..., None]
+            else:
+                jpeg = {"jpegtables": directory.jpegtables, "jpegheader": key.jpegheader}
+                tile = key.decode(coded or None, number, **jpeg)[0]
             offsets = [at * size - part.start for at, size, part in zip(place, sizes, region, strict=True)]
             target = out[sample][
                 tuple(slice(max(at, 0), at + size) for at, size in zip(offsets, sizes, strict=True))
@@ -81,6 +84,21 @@ def read_window(directory: Directory, region: Region, offset: int | None = None)
         stored = np.memmap(path, dtype, "r", start, (separate, height, width, adjacent))
         out[:, top : top + _MAPPED_ROWS] = stored[:, *region][:, top : top + _MAPPED_ROWS]
     return out
+
+
+def read_whole(directory: Directory) -> np.ndarray:
+    """The same axes as `read_window`, for any directory. It uses the handle of the open file."""
+    key = directory.keyframe
+    assert key is not None
+    if key.compression not in fax.COMPRESSIONS:
+        return directory.asarray(squeeze=False, maxworkers=1).reshape(key.shaped)[:, 0]
+    if key.is_tiled:
+        return read_window(directory, (slice(0, key.imagelength), slice(0, key.imagewidth)))
+    found = directory.parent.filehandle.read_segments(
+        directory.dataoffsets, directory.databytecounts, sort=False
+    )
+    strips = [strip or b"" for strip, _ in found]
+    return fax.decode(strips, (key.imagelength, key.imagewidth), key)[None, ..., None]
 
 
 def tile_shape() -> tuple[int, int]:
