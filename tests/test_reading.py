@@ -1,5 +1,7 @@
 """Files as they are really saved."""
 
+import struct
+
 import imagecodecs
 import numpy as np
 import pytest
@@ -108,6 +110,11 @@ def test_public_test_files_are_read_as_pillow_shows_them(public):
     assert len(paths) > 200
     for path in paths:
         ours = planes(path)[0].astype(float)
+        with open_document(path) as document:
+            first = next(document.pictures)
+            assert first.read((0,) * len(first.axes), None).shape == first.shape[-2:] + (3,) * first.colour, (
+                path
+            )
         if path.name in beyond_pillow:
             assert np.array_equal(ours, tifffile.imread(path)), path
             continue
@@ -318,3 +325,13 @@ def test_fax_code_in_tiles(here):
     with tifffile.TiffFile("a.tif", mode="r+b") as file:  # tifffile cannot write this code itself
         file.pages.first.tags["Compression"].overwrite(4)
     assert np.array_equal(planes("a.tif"), [bits * 255])
+
+
+@pytest.mark.parametrize("downwards", [False, True])
+def test_a_bmp_may_place_its_colours_anywhere(here, downwards):
+    red, green, blue = np.moveaxis(COLOUR.astype("<u4"), 2, 0)
+    words, (rows, columns) = red << 24 | green << 4 | blue << 16, GREY.shape
+    sizes = struct.pack("<IiiHHI", 40, columns, -rows if downwards else rows, 1, 32, 3) + bytes(20)
+    header = b"BM" + struct.pack("<8xI", 66) + sizes + struct.pack("<3I", 0xFF << 24, 0xFF << 4, 0xFF << 16)
+    (here / "a.bmp").write_bytes(header + words[:: 1 if downwards else -1].tobytes())
+    assert np.array_equal(planes("a.bmp", colour=True), [COLOUR])

@@ -48,6 +48,7 @@ def is_folder(path: Path) -> bool:
 
 
 def signature(path: Path) -> str | None:
+    """What its first bytes say: "tiff", "pdf", "raster", or None if unknown. A folder is "zarr"."""
     if path.is_dir():
         return "zarr"
     with path.open("rb") as file:

@@ -32,7 +32,9 @@ class Scale:
 
 
 @dataclass(frozen=True)
-class _Windows:
+class _LazyPlane:
+    """A plane that is decoded where it is sliced."""
+
     window: Window
     index: Index
     channel: int | None
@@ -57,13 +59,13 @@ class Picture:
 
     shape: tuple[int, ...]  # the sizes of `axes`, then rows and columns
     read: Callable[[Index, int | None], np.ndarray]
-    axes: str = ""  # Z comes last
-    channels: tuple[str, ...] = ()  # empty for a single grey one
+    axes: str = ""  # a letter for each axis that counts planes, such as "TZ"; Z comes last
+    channels: tuple[str, ...] = ()  # their names: none for a grey picture, and COLOURS for a colour one
     dpi: tuple[float, float] | None = None  # across, down
     scale: Scale = Scale()
     name: str = ""
-    nameless_axes: bool = False  # so any of them may hold channels
-    inverted: bool = False  # shown other than measured; channel 0 then gives the measured values
+    nameless_axes: bool = False  # the file does not say what its axes are, so any may hold channels
+    remapped: bool = False  # its measured values differ from those shown, and channel 0 gives them
     window: Window | None = None  # reads a part of a plane, on any thread, where the format allows that
     offset: Scale = Scale()  # where the centre of its first pixel lies
     tags: tag_rules.Tags = field(default_factory=dict)  # for its mask to keep
@@ -83,7 +85,7 @@ class Picture:
     @property
     def intensity_channel(self) -> int | None:
         """The channel that gives the measured values of a grey picture."""
-        return 0 if self.inverted else None
+        return 0 if self.remapped else None
 
     def grey(self) -> "Picture":
         """The same picture, with its colour reduced by Rec. 601 when it is read."""
@@ -110,7 +112,7 @@ class Picture:
         """From `origin` on. It is decoded only where it is sliced, if it can be."""
         if self.window is None:
             return self.read(index, channel)[origin[0] :, origin[1] :]
-        return _Windows(self.window, index, channel, origin)
+        return _LazyPlane(self.window, index, channel, origin)
 
     def volumes(self) -> Iterator[list[Index]]:
         """The planes in groups that share a calibration: all Z slices together, and all else alone."""
@@ -163,14 +165,14 @@ class Document:
     """An open file."""
 
     pictures: Iterator[Picture]
-    count: int  # about how many, for showing progress
-    flavour: str = "plain"  # or "imagej", "ome", "pdf"
+    count: int  # about how many pictures, for showing progress
+    flavour: str = "plain"  # whose metadata its masks get: "plain", "imagej", "ome" or "pdf"
     parts: tuple[Path, ...] = ()  # all the files of a data set that has several, in order
     passed: dict[int, str] = field(default_factory=dict)  # PDF pages that are no plain scans, and why
     # A PDF is not written anew: its scans are replaced in a copy.
     save_with: Callable[[BinaryIO, Iterator[Masked], str], None] | None = None
     by_blocks: bool = False  # it may be larger than memory, so its masks are written block by block
-    layout: Layout | None = None
+    layout: Layout | None = None  # that of a Zarr store, for its mask to copy
     companion: Path | None = None  # the file that holds its OME description
 
     @property
@@ -230,10 +232,12 @@ def page(
     if dpi is not None and not all(math.isfinite(dots) and dots > 0 for dots in dpi):
         dpi = None
 
-    kept = cache(decode)  # each channel is asked for in turn
+    decode_once = cache(decode)  # channels are asked for one after the other
 
     def read(_: Index, channel: int | None) -> np.ndarray:
-        pixels = one_channel(decode() if channel is None else kept(), channel)
+        pixels = one_channel(decode() if channel is None else decode_once(), channel)
+        if colour and channel is None and pixels.ndim == 2:  # Pillow calls 16-bit grey with alpha RGBA
+            pixels = np.dstack([pixels] * 3)
         pixels = pixels.swapaxes(0, 1) if swapped else pixels
         down, across = -1 if orientation in (3, 4, 7, 8) else 1, -1 if orientation in (2, 3, 6, 7) else 1
         return frozen(pixels[::down, ::across])

@@ -25,7 +25,7 @@ from firstspike.pixels import on_white
 
 FORMATS = ("PNG", "JPEG", "JPEG2000", "WEBP", "BMP", "GIF", "PPM")
 _GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "F")
-_BMP_HEADER = struct.Struct("<2s12xIii2xHI4xii")
+_BMP_HEADER = struct.Struct("<2s8xIIii2xHI4xii8x3I")
 _LONGEST_PNG = 1_000_000  # libpng refuses a longer side
 _GUARD_LOCK = threading.RLock()
 
@@ -88,14 +88,18 @@ def _bit_field_bmp(path: Path, most_pixels: int) -> Picture | None:
         head = file.read(_BMP_HEADER.size)
     if len(head) < _BMP_HEADER.size:
         return None
-    magic, length, width, height, bits, compression, across, down = _BMP_HEADER.unpack(head)
+    magic, start, length, width, height, bits, compression, across, down, *masks = _BMP_HEADER.unpack(head)
     if (magic, length, bits, compression) != (b"BM", 40, 32, 3):
         return None
     check_size((abs(height), width), most_pixels)
+
+    def decode() -> np.ndarray:
+        words = np.fromfile(path, "<u4", abs(height) * width, offset=start).reshape(abs(height), width)
+        words = words[::-1] if height > 0 else words  # rows are stored from the bottom up
+        return np.dstack([np.rint((words & mask) * (255 / max(mask, 1))).astype(np.uint8) for mask in masks])
+
     dpi = across * INCH / 1e6, down * INCH / 1e6  # from dots per metre
-    return page(
-        (abs(height), width), lambda: imagecodecs.bmp_decode(path.read_bytes())[..., :3], True, dpi=dpi
-    )
+    return page((abs(height), width), decode, True, dpi=dpi)
 
 
 def _dpi(image: Image.Image, exif: Image.Exif) -> tuple[float, float] | None:

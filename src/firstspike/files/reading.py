@@ -16,13 +16,13 @@ from PIL import UnidentifiedImageError
 
 from firstspike.engine.blocks import is_large
 from firstspike.errors import InputError, missing_extra
-from firstspike.files import instruments, kinds, microscopy, ome, raster, tiff
+from firstspike.files import instruments, kinds, ome, raster, tiff, tiff_series
 from firstspike.files.picture import Document, Index, Picture, Window
 from firstspike.limits import MOST_PIXELS
 from firstspike.tiling import Region
 
 for _library in ("tifffile", "imagecodecs", "pikepdf", "bioio", "liffile"):
-    logging.getLogger(_library).addHandler(logging.NullHandler())  # what matters becomes an error here
+    logging.getLogger(_library).addHandler(logging.NullHandler())  # their warnings would clutter the terminal
 
 
 @dataclass
@@ -67,6 +67,7 @@ def need_zarr(purpose: str) -> None:
 
 
 def _by_blocks(file: tifffile.TiffFile, most_pixels: int) -> bool:
+    """Whether it is too large to hold, or is tiled as files of that size are."""
     first = file.pages.first
     pixels = first.imagelength * first.imagewidth
     return pixels > most_pixels or (first.is_tiled and (file.is_bigtiff or is_large([pixels])))
@@ -93,9 +94,9 @@ def _open(path: Path, most_pixels: int) -> Iterator[Document]:
             if companion := ome.companion(file):
                 file = stack.enter_context(tifffile.TiffFile(path, omexml=ome.description_in(companion)))
             tiff.check_directories(file)
-            if microscopy.has_series(file):
+            if tiff_series.has_series(file):
                 flavour = "imagej" if file.is_imagej and not file.is_ome else "ome"
-                pictures = microscopy.pictures(file, most_pixels)
+                pictures = tiff_series.pictures(file, most_pixels)
                 document = Document(pictures, len(file.series), flavour, ome.parts(file))
             else:
                 document = Document(tiff.pages(file, most_pixels), len(file.pages))

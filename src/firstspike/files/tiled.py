@@ -1,4 +1,4 @@
-"""TIFF piece by piece: reading a window of a directory, and encoding the tiles of a tiled BigTIFF."""
+"""The stored samples of a TIFF directory, whole or by windows, and the tiles of a BigTIFF to be written."""
 
 from collections.abc import Iterable, Iterator
 from itertools import product
@@ -25,13 +25,13 @@ def has_windows(directory: Directory) -> bool:
     key = directory.keyframe
     if key is None or key.dtype is None or key.imagedepth > 1:
         return False
-    # The white of a float image depends on all of its pixels.
+    # Inverting floats, or laying them on white, needs their range, which no window knows.
     needs_white = key.photometric not in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB) or any(
         key.extrasamples
     )
     ends = np.add(directory.dataoffsets, directory.databytecounts)
-    in_one_run = key.is_final and np.array_equal(ends[:-1], directory.dataoffsets[1:])
-    return (key.is_tiled or in_one_run) and not (key.dtype.kind == "f" and needs_white)
+    contiguous = key.is_final and np.array_equal(ends[:-1], directory.dataoffsets[1:])
+    return (key.is_tiled or contiguous) and not (key.dtype.kind == "f" and needs_white)
 
 
 def _from_tiles(
@@ -94,10 +94,10 @@ def read_whole(directory: Directory) -> np.ndarray:
         return directory.asarray(squeeze=False, maxworkers=1).reshape(key.shaped)[:, 0]
     if key.is_tiled:
         return read_window(directory, (slice(0, key.imagelength), slice(0, key.imagewidth)))
-    found = directory.parent.filehandle.read_segments(
-        directory.dataoffsets, directory.databytecounts, sort=False
-    )
-    strips = [strip or b"" for strip, _ in found]
+    file, strips = directory.parent.filehandle, []
+    for start, length in zip(directory.dataoffsets, directory.databytecounts, strict=True):
+        file.seek(start)
+        strips.append(file.read(length))
     return fax.decode(strips, (key.imagelength, key.imagewidth), key)[None, ..., None]
 
 

@@ -35,11 +35,15 @@ from firstspike.tiling import Region, shape_of
 _PLAIN_AXES = "PQRAH"  # names for leading axes that have none
 _OLD_AXES = "tczyx"  # before version 0.3, every OME-Zarr image had these
 _SLAB_BYTES = 1 << 27
-_LISTED = 4
+_LISTED = 4  # images that a message names, of a store that holds several
 
 
 class _Reader:
-    """Chunks that are several planes deep would be decoded once for each, so every thread keeps a slab."""
+    """Reads a window of one plane.
+
+    A chunk that is several planes deep would be decoded once for each of them. So every thread keeps
+    a slab: the same window of all planes in the chunk that it read last.
+    """
 
     def __init__(self, array: "zarr.Array[Any]", letters: str, depth_axis: str) -> None:
         self.array, self.letters, self.depth_axis, self.kept = array, letters, depth_axis, threading.local()
@@ -86,7 +90,7 @@ def _picture(array: "zarr.Array[Any]", letters: str, names: tuple[str, ...], mos
     return replace(windowed(shape, window, most_pixels), axes=axes, channels=names)
 
 
-def _plain(array: "zarr.Array[Any]", most_pixels: int) -> tuple[Picture, Layout]:
+def _plain_array(array: "zarr.Array[Any]", most_pixels: int) -> tuple[Picture, Layout]:
     check_array(array)
     if array.ndim > 2 and array.shape[-1] < 3:
         raise InputError(f"the last axis of its shape, {array.shape}, is neither colour nor a likely width")
@@ -102,7 +106,7 @@ def _plain(array: "zarr.Array[Any]", most_pixels: int) -> tuple[Picture, Layout]
     )
 
 
-def _described(node: Any) -> dict[str, Any]:
+def _ome_attributes(node: Any) -> dict[str, Any]:
     attributes = dict(node.attrs)
     return dict(attributes.get("ome", attributes))
 
@@ -140,15 +144,15 @@ def _scale_and_offset(multiscale: dict[str, Any], letters: str) -> tuple[Scale, 
     return Scale(**scale), Scale(**offset)
 
 
-def _ome(group: Any, most_pixels: int, level: int = 0) -> tuple[Picture, Layout]:
-    multiscale = _described(group)["multiscales"][0]
+def _ome_image(group: Any, most_pixels: int, level: int = 0) -> tuple[Picture, Layout]:
+    multiscale = _ome_attributes(group)["multiscales"][0]
     multiscale = multiscale | {"datasets": multiscale["datasets"][level:]}
     if "coordinateSystems" in multiscale:
         raise InputError("it is in a later OME-Zarr version than 0.5. Name its full-resolution array instead")
     levels = [group[dataset["path"]] for dataset in multiscale["datasets"]]
     axes = [{"name": axis} if isinstance(axis, str) else axis for axis in multiscale.get("axes", _OLD_AXES)]
     letters = _letters(axes)
-    labels = [channel.get("label") for channel in _described(group).get("omero", {}).get("channels", [])]
+    labels = [channel.get("label") for channel in _ome_attributes(group).get("omero", {}).get("channels", [])]
     count = levels[0].shape[letters.index("C")] if "C" in letters else 1
     names = channel_names(labels, count)
     names = COLOURS if tuple(map(str.lower, names)) == COLOURS else names
@@ -163,7 +167,7 @@ def _ome(group: Any, most_pixels: int, level: int = 0) -> tuple[Picture, Layout]
 
 
 def _images(node: Any) -> Iterator[Any]:
-    if isinstance(node, zarr.Array) or "multiscales" in _described(node):
+    if isinstance(node, zarr.Array) or "multiscales" in _ome_attributes(node):
         yield node
     else:
         for name in sorted(node.keys()):
@@ -174,10 +178,10 @@ def _as_level(path: Path, most_pixels: int) -> tuple[Picture, Layout] | None:
     """An array that is a level of a pyramid has that image's axes, channels and scale."""
     for above in takewhile(is_store, path.parents):
         group = zarr.open(LocalStore(above, read_only=True), mode="r")
-        for multiscale in _described(group).get("multiscales", [])[:1]:
+        for multiscale in _ome_attributes(group).get("multiscales", [])[:1]:
             levels = [above / dataset["path"] for dataset in multiscale["datasets"]]
             if path in levels and "coordinateSystems" not in multiscale:
-                return _ome(group, most_pixels, levels.index(path))
+                return _ome_image(group, most_pixels, levels.index(path))
     return None
 
 
@@ -195,9 +199,9 @@ def open_zarr(path: Path, most_pixels: int) -> Document:
             else "it holds no image"
         )
     if isinstance(found[0], zarr.Array):
-        picture, layout = _as_level(path.resolve(), most_pixels) or _plain(found[0], most_pixels)
+        picture, layout = _as_level(path.resolve(), most_pixels) or _plain_array(found[0], most_pixels)
     else:
-        picture, layout = _ome(found[0], most_pixels)
+        picture, layout = _ome_image(found[0], most_pixels)
     return Document(
         iter([picture]), 1, "ome" if layout.multiscale else "plain", by_blocks=True, layout=layout
     )

@@ -21,7 +21,7 @@ from firstspike.files import tags
 from firstspike.files.picture import Index, Layout, Picture, plane_axes
 from firstspike.files.units import INCH
 
-_CHUNK = 2048  # half as wide takes twice as long to write
+_CHUNK = 2048  # chunks of half this width take twice as long to write
 _LEAST_LEVEL = 1024  # a new pyramid ends with a level that fits a screen
 _OME_VERSIONS = {2: "0.4", 3: "0.5"}
 _AXIS_KINDS = {"C": "channel", "T": "time", "Z": "space", "Y": "space", "X": "space"}
@@ -83,7 +83,7 @@ def create_array(
     side: int = _CHUNK,
     **options: Any,
 ) -> None:
-    """With its bits shuffled, a mask packs to an eighth before it is compressed."""
+    """An empty array. Bit shuffling lets a mask compress as if it had one bit per pixel."""
     chunks = tuple(
         min(side, blocks.SIDE, n) if letter in "YX" else 1 for letter, n in zip(letters, shape, strict=True)
     )
@@ -110,7 +110,10 @@ def open_array(path: Path) -> Any:
 
 
 def _nearest(places: np.ndarray, fine: int, coarse: int) -> np.ndarray:
-    """A level that is a whole fraction of the last, but for an odd pixel at the end, is sampled evenly."""
+    """The indices along an axis of length `fine` from which these `places` of length `coarse` are taken.
+
+    Where the lengths differ by a whole factor, rounded up or down, the steps are even.
+    """
     step = max(round(fine / coarse), 1)
     return np.minimum(
         places * step if abs(fine - step * coarse) < step else places * fine // coarse, fine - 1

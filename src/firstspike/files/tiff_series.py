@@ -31,15 +31,16 @@ _RGB = (tifffile.PHOTOMETRIC.RGB, tifffile.PHOTOMETRIC.YCBCR)
 
 
 def has_series(file: tifffile.TiffFile) -> bool:
+    """Whether its directories are the planes of a stack, and not the pages of a document."""
     if file.flags & {"ome", "imagej", "lsm", "stk"}:
         return True
     return file.is_shaped and any(one.is_truncated or set(one.axes) & set("CZT") for one in file.series)
 
 
 def _plane_reader(series: tifffile.TiffPageSeries) -> Callable[[dict[str, int], Region | None], np.ndarray]:
-    """A function from places on the axes that are not Y and X to the samples there."""
+    """A function that reads a plane, or a region of it, given an index on each axis other than Y and X."""
     key, lock = series.keyframe, threading.Lock()
-    outer = len(series.axes)
+    outer = len(series.axes)  # the first `outer` axes count directories, and the others lie within one
     while np.prod(series.shape[outer:], dtype=np.int64) < key.size:
         outer -= 1
 
@@ -47,7 +48,7 @@ def _plane_reader(series: tifffile.TiffPageSeries) -> Callable[[dict[str, int], 
         if series.is_truncated and series.dataoffset is not None:  # a large ImageJ stack has one directory
             whole = slice(0, key.imagelength), slice(0, key.imagewidth)
             return read_window(key, region or whole, series.dataoffset + number * key.nbytes)
-        with lock:  # it may have to be read from the file
+        with lock:  # tifffile may read the directory through its shared file handle
             directory = series[number]
         if directory is None:
             raise InputError(
@@ -56,7 +57,8 @@ def _plane_reader(series: tifffile.TiffPageSeries) -> Callable[[dict[str, int], 
         if region is not None and (key.is_tiled or has_windows(directory)):
             return read_window(directory, region)
         handle = directory.parent.filehandle
-        with lock, closing(handle) if handle.closed else nullcontext():  # another file of the data set
+        # tifffile keeps the other files of a data set closed.
+        with lock, closing(handle) if handle.closed else nullcontext():
             handle.open()
             return read_whole(directory)[:, *(region or ())]
 
@@ -109,7 +111,7 @@ def _picture(
         check_size(shape[-2:], most_pixels)
         picture = Picture(shape, read)
     channels = COLOURS if colour else channels
-    return replace(picture, axes=axes, channels=channels, inverted=remapped, tags=tags.of_tiff(key))
+    return replace(picture, axes=axes, channels=channels, remapped=remapped, tags=tags.of_tiff(key))
 
 
 def pictures(file: tifffile.TiffFile, most_pixels: int) -> Iterator[Picture]:
