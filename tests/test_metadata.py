@@ -12,6 +12,7 @@ from pictures import CASES, field, load, page, planes
 from PIL import ExifTags, Image, PngImagePlugin
 
 import firstspike as fs
+from firstspike.batch.ground_truth import read_masks
 from firstspike.files import tags
 from firstspike.files.picture import Picture, Scale
 from firstspike.files.reading import open_document
@@ -64,6 +65,32 @@ def test_no_data_becomes_nan(here, options, dtype, mark, colour):
     expected[:40] = np.nan
     expected[50, 50] = expected[50, 50] if colour else np.nan
     assert np.array_equal(planes("a.tif", colour=True), [expected], equal_nan=True)
+
+
+@pytest.mark.parametrize("mark", ["0", "255"])
+def test_a_mask_whose_background_is_no_data_stays_a_mask(command, mark):
+    ink = page()[1]
+    tifffile.imwrite("a.tif", ink * np.uint8(255), extratags=[(42113, "s", 0, mark)])
+    assert command("segment", "a.tif", "-o", "m.png")[0] == 0
+    assert np.array_equal(load("m.png"), ink)
+
+
+def test_labels_with_no_data_can_be_scored(here):
+    labels = np.zeros((20, 30), np.uint16)
+    labels[2:8, 2:8], labels[10:18, 10:20] = 1, 2
+    tifffile.imwrite("a.tif", labels, extratags=[(42113, "s", 0, "0")])
+    ((_, white, _),) = read_masks(here / "a.tif")
+    assert np.array_equal(white, labels > 0)
+
+
+def test_ome_positions_are_valid_and_pages_become_series(command):
+    ome_types = pytest.importorskip("ome_types")
+    save_shifted(pytest.importorskip("zarr"), field())
+    command("segment", "a.zarr", "-o", "m.tif")
+    (plane,) = ome_types.from_tiff("m.tif").images[0].pixels.planes
+    assert (plane.position_x, plane.position_y) == (5000, -5000)
+    command("segment", CASES / "three-pages.tif", "-o", "m.ome.tif")
+    assert [image.pixels.size_x for image in ome_types.from_tiff("m.ome.tif").images] == [420, 150, 300]
 
 
 def test_picometres_become_micrometres(command):

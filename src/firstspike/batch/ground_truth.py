@@ -16,7 +16,7 @@ from firstspike.batch.search import find_inputs
 from firstspike.errors import InputError
 from firstspike.files.kinds import is_folder, signature
 from firstspike.files.raster import open_image
-from firstspike.files.reading import read_planes
+from firstspike.files.reading import read_label_planes
 from firstspike.pixels import full_scale
 
 _MOST_FOREGROUND = 0.4  # above this, the rarer value is a guess
@@ -92,8 +92,7 @@ def read_masks(path: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
 
     One colour alone on grey or on nothing is a whole mask, of objects on their background.
     """
-    for name, read in read_planes(path):
-        plane = read()
+    for name, plane in read_label_planes(path):
         white, known = labels_in(path, plane)
         if not known.all() and np.count_nonzero(white & known) in (0, np.count_nonzero(known)):
             white, known = white_in(plane), np.ones_like(known)

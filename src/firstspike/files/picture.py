@@ -69,6 +69,7 @@ class Picture:
     window: Window | None = None  # reads a part of a plane, on any thread, where the format allows that
     offset: Scale = Scale()  # where the centre of its first pixel lies
     tags: tag_rules.Tags = field(default_factory=dict)  # for its mask to keep
+    no_data: float | None = None  # the stored value that is read as NaN
 
     def __post_init__(self) -> None:
         thickness, length = sorted(self.shape[-2:])

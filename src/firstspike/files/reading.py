@@ -130,3 +130,14 @@ def read_planes(
             read = (picture if colour else picture.grey()).read
             for index in np.ndindex(picture.shape[:-2]):
                 yield picture.plane_name(index), partial(read, index, picture.pick(channel))
+
+
+def read_label_planes(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """Each plane of a mask, with its name. Here the value that marks no data is a label like any other."""
+    with open_document(path) as document:
+        for picture in document.pictures:
+            for index in np.ndindex(picture.shape[:-2]):
+                plane = picture.grey().read(index, picture.pick(None))
+                if picture.no_data is not None:
+                    plane = np.where(np.isnan(plane), picture.no_data, plane)
+                yield picture.plane_name(index), plane

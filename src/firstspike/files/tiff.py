@@ -66,7 +66,12 @@ def with_nan(pixels: np.ndarray, stored: np.ndarray, directory: tifffile.TiffPag
         missing = stored == mark
     marked = pixels.astype(np.result_type(pixels, np.float32))  # in every window, so that all agree in dtype
     marked[missing.all(2) if stored.ndim == 3 else missing] = np.nan
-    return marked
+    # Black and white rasters often declare their background as no data. Without it they would be blank.
+    whole = pixels.shape[:2] == (directory.imagelength, directory.imagewidth)
+    two_levels = (
+        whole and stored.dtype == np.uint8 and np.fmin.reduce(marked, None) == np.fmax.reduce(marked, None)
+    )
+    return pixels.astype(marked.dtype) if two_levels else marked
 
 
 def _white(samples: np.ndarray, bits: int) -> float:
@@ -176,6 +181,7 @@ def _picture(directory: tifffile.TiffPage, name: str, most_pixels: int) -> Pictu
     # Map coordinates refer to the pixels as they are stored.
     orientation = 1 if tags.is_georeferenced(kept) else directory.tags.valueof("Orientation")
     measured, colour = holds_channels(directory), _is_colour(directory)
+    no_data = no_data_value(directory)
     numbered = tuple(f"channel {number + 1}" for number in range(directory.samplesperpixel))
     all_samples = cache(partial(_samples, directory))  # each channel is asked for in turn
 
@@ -192,7 +198,7 @@ def _picture(directory: tifffile.TiffPage, name: str, most_pixels: int) -> Pictu
         decode = partial(_decode, directory)
         picture = Picture(shape, read, dpi=dpi) if measured else page(shape, decode, colour, orientation, dpi)
     channels = numbered if measured else picture.channels
-    return replace(picture, channels=channels, name=name, scale=scale, tags=kept)
+    return replace(picture, channels=channels, name=name, scale=scale, tags=kept, no_data=no_data)
 
 
 def pages(file: tifffile.TiffFile, most_pixels: int) -> Iterator[Picture]:

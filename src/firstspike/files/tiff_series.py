@@ -22,7 +22,15 @@ from firstspike.files.picture import (
     plane_axes,
     windowed,
 )
-from firstspike.files.tiff import brightness, check_flat, dpi_of, holds_channels, shown, with_nan
+from firstspike.files.tiff import (
+    brightness,
+    check_flat,
+    dpi_of,
+    holds_channels,
+    no_data_value,
+    shown,
+    with_nan,
+)
 from firstspike.files.tiled import has_windows, read_whole, read_window
 from firstspike.pixels import to_grey
 from firstspike.tiling import Region, shape_of
@@ -111,7 +119,8 @@ def _picture(
         check_size(shape[-2:], most_pixels)
         picture = Picture(shape, read)
     channels = COLOURS if colour else channels
-    return replace(picture, axes=axes, channels=channels, remapped=remapped, tags=tags.of_tiff(key))
+    picture = replace(picture, axes=axes, channels=channels, remapped=remapped)
+    return replace(picture, tags=tags.of_tiff(key), no_data=no_data_value(key))
 
 
 def pictures(file: tifffile.TiffFile, most_pixels: int) -> Iterator[Picture]:

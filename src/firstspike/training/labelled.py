@@ -16,7 +16,7 @@ from firstspike.batch.ground_truth import (
 )
 from firstspike.batch.running import failure
 from firstspike.errors import InputError
-from firstspike.files.reading import read_planes
+from firstspike.files.reading import read_label_planes, read_planes
 
 LEAST_IMAGES = 3  # two to learn from, and one to be judged by
 MOST_PIXELS = 1_000_000_000  # in all; they are held in memory, at about 10 bytes each
@@ -40,7 +40,7 @@ class Labelled:
 
 def _labels(path: Path, unlabelled: float | None) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each plane's classes, of which the lowest is black, and where it says anything."""
-    planes = [read() for _, read in read_planes(path)]
+    planes = [plane for _, plane in read_label_planes(path)]
     if unlabelled is not None:
         values = palette_indices(path) or planes
         return [(one, opaque_in(path, one.shape) & (one != unlabelled)) for one in values]
