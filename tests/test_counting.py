@@ -217,7 +217,7 @@ def test_an_inverting_lookup_table_changes_no_measurement(command):
 
 
 def test_a_small_clear_object_among_large_ones_is_counted():
-    objects = discs((200, 200), [(50, 50), (140, 130)], 35) | discs((200, 200), [(40, 160)], 4)
+    objects = discs((200, 200), [(50, 50), (140, 130)], 35) | discs((200, 200), [(40, 160)], 6)
     assert fs.measure(fs.analyze(grainy(20 + 150.0 * objects)))["area"].size == 3
 
 

@@ -12,6 +12,7 @@ from scipy import ndimage
 
 import firstspike as fs
 from firstspike.objects.blockwise import Counter, cores
+from firstspike.objects.selection import SPECK_PIXELS, Limits
 
 zarr = pytest.importorskip("zarr")
 pytestmark = pytest.mark.usefixtures("small_blocks")
@@ -23,7 +24,7 @@ def check_blockwise(objects, split):
     counter = Counter(objects * np.uint8(2), {"": image}, objects.shape, spacing, split, 10**7, None)
     parts = [part for one in enumerate(cores(objects.shape)) if (part := counter(*one))]
     table, expected = (
-        counter.combine(parts, None)[0],
+        counter.combine(parts, Limits(SPECK_PIXELS))[0],
         fs.measure(objects, image, pixel_size=spacing, split=split),
     )
     assert list(table) == list(expected)

@@ -136,3 +136,49 @@ def test_the_window_lives_while_a_job_runs(opened, monkeypatch):
     settle()
     timer.stop()
     assert "bright" in widget.status.text()
+
+
+def test_the_kind_and_the_size_reach_the_model(opened, monkeypatch):
+    viewer, widget, settle = opened
+    models, analyze = [], fs.analyze
+    monkeypatch.setattr(
+        fs, "analyze", lambda image, model, **more: analyze(image, models.append(model) or model, **more)
+    )
+    viewer.add_image(field())
+    widget.kind.setCurrentText("objects")
+    widget.object_size.setValue(24)
+    settle()
+    assert (models[-1].kind, models[-1].size, "picture" in models[-1].kinds) == ("objects", 24, False)
+
+
+def test_shapes_and_labels_as_the_region(opened, tmp_path, monkeypatch):
+    viewer, widget, settle = opened
+    viewer.add_image(field(), scale=(2, 2), translate=(100, 0))
+    shapes = viewer.add_shapes([[(110, 10), (210, 110)]], shape_type="rectangle", name="drawn")
+    widget.region.setCurrentText("drawn")
+    settle()
+    assert (previewed(viewer)[30, 30], previewed(viewer)[30, 90]) == (True, False)
+    assert viewer.layers.selection.active is shapes
+    shapes.add_ellipses([[(280, 120), (44, 44)], [(330, 220), (20, 20)]])
+    settle()
+    assert previewed(viewer)[90, 60]
+    widget.count.click()
+    settle()
+    assert viewer.layers[-1].features["parent"].tolist() == [1, 2]
+    names = iter(["a.csv", "b.csv"])
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / next(names)), ""))
+    widget.save.click()
+    assert [line[:4] for line in (tmp_path / "b.csv").read_text().split()[1:]] == ["1,1,", "2,1,", "3,0,"]
+
+    painted = viewer.add_labels(np.zeros((128, 128), int), name="painted", scale=(2, 2))
+    widget.region.setCurrentText("painted")
+    widget.live.setChecked(True)
+    settle()
+    assert "does not lie on" in widget.status.text()
+    painted.translate, painted.brush_size = (100, 0), 100
+    painted.paint((30, 90), 5)
+    widget.count.click()
+    settle()
+    assert viewer.layers[-1].features["parent"].tolist() == [5]
+    viewer.layers.remove(painted)
+    assert widget.region.currentText() == "the whole image"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pictures import CASES, case, grainy, page, print_on
+from pictures import CASES, case, field, grainy, page, print_on
 from PIL import Image
 
 import firstspike as fs
@@ -157,3 +157,31 @@ def test_a_report_sorts_by_risk_and_marks_the_place_of_a_doubt(here, tab):
     picture, place = (tab.locator(one).first.bounding_box() for one in ("img", "[data-number='2']"))
     edges = place["y"] - picture["y"], place["x"] - picture["x"], place["height"], place["width"]
     assert np.multiply(edges, 200 / picture["width"]) == pytest.approx([50, 20, 50, 100], abs=1)
+
+
+def test_the_report_of_a_count(command, here, tab):
+    Path("in").mkdir()
+    Image.fromarray(field()).save(f"in/{TRAP}")
+    Image.fromarray(field([(40, 40), (80, 130)], 16, (128, 192))).save("in/b.png")
+    Image.fromarray(field([(-99, -99)])).save("in/empty.png")
+    Path("in/broken.png").write_text("x")
+    words = "count", "in", "-o", "t.csv", "--pixel-size", 0.5, "--overlay", "drawn"
+    command(*words)
+    assert "(3 up to date)" in command(*words, "--report", "pages/r.html")[1]
+
+    tab.goto((here / "pages" / "r.html").as_uri())
+    assert "5 objects in 3 images" in tab.locator("header").inner_text()
+    assert "broken.png" in tab.locator("#failed").inner_text()
+    assert tab.locator("#counts tbody th").all_inner_texts() == [f"in/{TRAP}", "in/b.png", "in/empty.png"]
+    assert tab.locator("#counts .bar").all_inner_texts() == ["3", "2", "0"]
+    assert float(tab.locator("#sizes td").nth(1).inner_text()) == pytest.approx(12, abs=0.6)
+    assert tab.locator("#sizes img").evaluate("async image => { await image.decode(); return image.width }")
+    tab.locator("#counts a").nth(1).click()
+    card = tab.locator("figure:target")
+    assert card.locator(".facts").inner_text().startswith("2 objects")
+    assert (
+        card.locator("img").evaluate("async image => { await image.decode(); return image.naturalWidth }")
+        == 192
+    )
+    card.locator("a").click()
+    assert tab.url.endswith("drawn/b.overlay.png")

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from firstspike import tiling
+from firstspike.batch.count_settings import CountSettings
 from firstspike.batch.planes import Settings
+from firstspike.batch.previews import thinned
 from firstspike.batch.running import Progress
 from firstspike.engine import blocks, pipeline
 from firstspike.engine.blocks import Plane
@@ -19,25 +21,43 @@ from firstspike.files.picture import Index, Picture
 from firstspike.files.tiled import Tiles, encode_tiles
 from firstspike.files.zarr_writing import create_array, open_array
 from firstspike.objects.blockwise import Counter, cores, labels_in
-from firstspike.objects.counting import NAMES
+from firstspike.objects.counting import NAMES, Findings, block_coverage, inside, of_field
 from firstspike.objects.properties import Table
+from firstspike.objects.regions import Regions
+from firstspike.objects.watershed import connected
 from firstspike.tiling import Region
 
 _CHUNK = 1024  # small beside the windows that are counted
 _MARKING = 0.3  # of the time, for showing progress
 
 
+class _Marked(NamedTuple):
+    coverage: np.ndarray
+    has_depth: bool
+    samples: list[np.ndarray]  # for the preview: of the pixels, the objects and the regions
+
+
 def _put_marks(
-    scratch: Path, plane: int, core: Region, _: np.ndarray, prediction: Prediction
-) -> tuple[int, bool]:
-    """Store a block for the `Counter`. Gives its pixels of foreground, and whether it has depth."""
+    scratch: Path,
+    regions: Regions | None,
+    shown: int | None,
+    plane: int,
+    core: Region,
+    pixels: np.ndarray,
+    prediction: Prediction,
+) -> _Marked:
+    """Store a block for the `Counter`. `shown` is the plane that a preview shows."""
     planes, marks = prediction.planes, open_array(scratch / "marks")
-    objects = planes["mask"] if prediction.foreground == "bright" else ~planes["mask"]
+    objects = planes["mask"] == (prediction.foreground == "bright")
+    coverage = block_coverage(objects, pixels, regions, plane, core)
     place = (plane, *core)[-marks.ndim :]
     marks[place] = objects.view(np.uint8) + (objects & planes.get("sure", objects))
     if "depth" in planes:
         open_array(scratch / "depth")[place] = planes["depth"] * objects
-    return int(np.count_nonzero(objects)), "depth" in planes
+    sampled = (
+        [pixels, objects, *([regions.in_plane(plane, core)] if regions else [])] if plane == shown else []
+    )
+    return _Marked(coverage, "depth" in planes, [thinned(one, core, marks.shape[-2:]) for one in sampled])
 
 
 @dataclass(frozen=True)
@@ -66,45 +86,59 @@ def _label_tiles(plane: int, region: Region, near: Sequence[tuple[Path, np.ndarr
 class LargeCounter:
     picture: Picture
     indices: list[Index]
-    settings: Settings
+    counting: CountSettings
+    regions: Regions | None
     progress: Progress  # it advances by planes
     scratch: Path
     _reaches: list[tuple[Region, Path, np.ndarray]] = field(default_factory=list)  # of each block's objects
     _has_depth: bool = False
+    _samples: dict[int, list[list[np.ndarray]]] = field(default_factory=dict)  # by the top of their blocks
+
+    @property
+    def settings(self) -> Settings:
+        return self.counting.masks
 
     @property
     def _shape(self) -> tuple[int, ...]:
         size = self.settings.cropped_size(self.picture)
         return (len(self.indices), *size) if len(self.indices) > 1 else size
 
-    def mark(self) -> tuple[Decision[Any], float]:
-        """Segment into the scratch store. Gives the decision, and the share of foreground."""
+    def _mark(self, shown: bool) -> tuple[Decision[Any], np.ndarray]:
+        """Segment into the scratch store. Gives the decision and the coverage."""
         store, shape = self.scratch / "marks", self._shape
         for path in store, self.scratch / "depth":
             create_array(path, shape, "ZYX"[-len(shape) :], np.uint8, side=_CHUNK)
-        image = self.settings.stack(self.picture, self.indices, self.progress.executor)
-        decisions, found, in_plane = [], 0, 0
-        for step in pipeline.run(
-            self.settings.model, image, NAMES, partial(_put_marks, self.scratch), image.shape[0]
-        ):
+        image = inside(self.settings.stack(self.picture, self.indices, self.progress.executor), self.regions)
+        keep = partial(_put_marks, self.scratch, self.regions, len(self.indices) // 2 if shown else None)
+        decisions, total, in_plane = [], np.zeros((), np.int64), np.zeros((), np.int64)
+        for step in pipeline.run(self.settings.model, image, NAMES, keep, image.shape[0]):
             self.progress.advance(_MARKING * step.pixels / math.prod(shape[-2:]))
-            in_plane += step.kept[0]
-            self._has_depth |= step.kept[1]
+            in_plane = in_plane + step.kept.coverage
+            self._has_depth |= step.kept.has_depth
+            if step.kept.samples:
+                self._samples.setdefault(step.core[0].start, []).append(step.kept.samples)
             if step.decision is not None:
-                if in_plane and step.decision.blank:  # only all blocks together could show that
-                    open_array(store)[step.plane if len(shape) == 3 else ...] = in_plane = 0
+                if in_plane[1].any() and step.decision.blank:  # only all blocks together could show that
+                    open_array(store)[step.plane if len(shape) == 3 else ...] = in_plane[1] = 0
                 decisions.append(step.decision)
-                found, in_plane = found + in_plane, 0
-        return combine(decisions), found / math.prod(shape)
+                total = total + (in_plane if self.regions else of_field(in_plane, step.decision, shape[-2:]))
+                in_plane = np.zeros_like(in_plane)
+        return combine(decisions), total
+
+    def miniature(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """Small copies of the middle plane, of the pieces of its foreground, and of its regions."""
+        rows = list(self._samples.values())
+        pixels, objects, *places = (
+            np.vstack([np.hstack([block[kind] for block in row]) for row in rows])
+            for kind in range(len(rows[0][0]))
+        )
+        return pixels, connected(objects), places[0] if places else None
 
     def count(
-        self,
-        channels: Mapping[str, int | None],
-        spacing: Sequence[float] | None,
-        split: bool,
-        min_area: int | None,
-        labelled: bool,
-    ) -> Table:
+        self, channels: Mapping[str, int | None], spacing: Sequence[float] | None, labelled: bool, shown: bool
+    ) -> tuple[Table, Findings]:
+        """After this, `label_tiles` works if it was `labelled`, and `miniature` if it was `shown`."""
+        decision, coverage = self._mark(shown)
         shape, origin = self._shape, self.settings.origin
         measured = {
             name: _Slices([self.picture.plane(index, channel, origin) for index in self.indices])
@@ -116,24 +150,25 @@ class LargeCounter:
             measured,
             shape,
             spacing,
-            split,
+            self.counting.split,
             self.settings.most_pixels,
             runs,
             _Marks(self.scratch / "depth") if self._has_depth else None,
+            self.regions,
         )
-        parts, regions = {}, cores(shape)
+        parts, windows = {}, cores(shape)
         for number, part in enumerate(
-            self.progress.executor.run(partial(counter, *one) for one in enumerate(regions))
+            self.progress.executor.run(partial(counter, *one) for one in enumerate(windows))
         ):
-            self.progress.advance((1 - _MARKING) * len(self.indices) / len(regions))
+            self.progress.advance((1 - _MARKING) * len(self.indices) / len(windows))
             if part is not None:
                 parts[number] = part
-        table, labels = counter.combine(list(parts.values()), min_area)
+        table, labels, left_out = counter.combine(list(parts.values()), self.counting.limits, decision.size)
         self._reaches = [
             (part.bounds, self.scratch / f"{number}.npy", own)
             for (number, part), own in zip(parts.items(), labels, strict=True)
         ]
-        return table
+        return table, Findings(decision, left_out, coverage)
 
     def label_tiles(self) -> Iterator[Tiles]:
         """The labels of the uncropped planes, block by block."""

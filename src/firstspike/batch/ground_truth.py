@@ -55,6 +55,27 @@ def white_in(plane: np.ndarray) -> np.ndarray:
     raise NoMaskError("it is no mask: it is neither black and white nor numbered objects")
 
 
+def regions_in(pixels: np.ndarray) -> np.ndarray | None:
+    """A plane or volume as a bool mask or as labels. None if it is an image of something, and neither."""
+    pixels = np.nan_to_num(pixels) if pixels.dtype.kind == "f" else pixels  # no data
+    low, high = pixels.min(), pixels.max()
+    if ((pixels == low) | (pixels == high)).all() and low == 0 and high in (0, 1, 255, 65535):
+        return np.asarray(pixels > 0)
+    rows = pixels.reshape(-1, pixels.shape[-1])
+    if low == high:
+        return np.ones(pixels.shape, bool)
+    # Labels change only at the edge of an object. The pixels of an image change nearly everywhere.
+    pairs = (rows[:, 1:] != 0) & (rows[:, :-1] != 0)
+    level = np.count_nonzero(pairs & (rows[:, 1:] == rows[:, :-1])) >= _MOSTLY * np.count_nonzero(pairs)
+    if level and (_is_numbered(rows) or rows.all()) and (pixels % 1 == 0).all():
+        return pixels.astype(np.int64) if pixels.dtype.kind == "f" else pixels
+    white = full_scale(rows)[1]  # a mask with soft edges, or one that was saved as JPEG
+    soft = np.mean(rows > (1 - _NEAR) * white) > np.mean(
+        (rows > _NEAR * white) & (rows < (1 - _NEAR) * white)
+    )
+    return np.asarray(pixels > white / 2) if soft and np.median(rows[rows < white / 2]) == 0 else None
+
+
 def opaque_in(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     if signature(path) == "raster":
         with open_image(path) as image:
@@ -121,7 +142,7 @@ def rarer_is_white(white: int, pixels: int, place: Path, option: str) -> bool:
 
 
 def _key(source: Source) -> str:
-    name = source.below.with_suffix("")
+    name = source.below.with_name(source.below.name.replace(".ome.", ".")).with_suffix("")
     # A mask of a.jpg may be named a.jpg.png.
     name = (
         name.with_suffix("")

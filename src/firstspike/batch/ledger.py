@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -136,15 +136,18 @@ class Ledger:
                 )
         return entry
 
-    def remember(self, table: Path, source: Path, entry: Entry, objects: Iterable[tuple[int, bytes]]) -> None:
-        """Keep what one input adds to the tables: its summary, and the objects of its planes in parts."""
+    def remember(
+        self, table: Path, source: Path, entry: Entry, parts: Mapping[Path, Iterable[tuple[int, bytes]]]
+    ) -> None:
+        """Keep what one input adds to the tables: its entry, and the rows of its planes in parts."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        key, execute = (self._name(table), os.fsencode(source)), self._record.execute
+        stored, execute = os.fsencode(source), self._record.execute
         with self._record.transaction():
-            execute("DELETE FROM objects WHERE name = ? AND source = ?", *key)
-            for number, (plane, part) in enumerate(objects):
-                execute("INSERT INTO objects VALUES (?, ?, ?, ?, ?)", *key, number, plane, part)
-            execute("REPLACE INTO rows VALUES (?, ?, ?)", *key, self._signed(entry))
+            for name, own in ((self._name(path), own) for path, own in parts.items()):
+                execute("DELETE FROM objects WHERE name = ? AND source = ?", name, stored)
+                for number, (plane, part) in enumerate(own):
+                    execute("INSERT INTO objects VALUES (?, ?, ?, ?, ?)", name, stored, number, plane, part)
+            execute("REPLACE INTO rows VALUES (?, ?, ?)", self._name(table), stored, self._signed(entry))
 
     def objects(self, table: Path, source: Path) -> Iterator[tuple[int, bytes]]:
         query = "SELECT plane, part FROM objects WHERE name = ? AND source = ? AND number = ?"

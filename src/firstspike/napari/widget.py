@@ -7,19 +7,23 @@ from typing import Any
 
 import napari
 import numpy as np
-from napari.layers import Image, Labels
+import pandas
+from napari.layers import Image, Labels, Shapes
 from napari.qt.threading import FunctionWorker
 from qtpy import QtWidgets as qt
 from qtpy.QtCore import Qt, QTimer
 from superqt import QLabeledDoubleSlider
 
 from firstspike.napari import jobs
+from firstspike.napari.regions import region_source
 from firstspike.napari.table import ObjectTable
 
 _PAUSE = 80  # ms without a change before a preview starts
 _OWN_FILE = "Weights file..."
 _PREVIEW_COLOURS = {None: "transparent", 0: "transparent", 1: "#e69f00"}
 _MOST_LINES = 8
+_WHOLE_IMAGE = "the whole image"
+_PREVIEW = "firstspike preview"
 
 
 def _placed(image: Image, corner: tuple[int, ...] = ()) -> dict[str, Any]:
@@ -34,6 +38,8 @@ class Widget(qt.QWidget):
         super().__init__()
         self.viewer = napari_viewer
         self._images: list[Image] = []
+        self._region_layers: list[Shapes | Labels] = []
+        self._within: jobs.RegionSource | None = None  # kept until the layer changes, as is its calibration
         self._subject: jobs.Subject | None = None
         self._preview: Labels | None = None
         self._counted: Labels | None = None
@@ -42,11 +48,18 @@ class Widget(qt.QWidget):
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE)
         self._lay_out()
         self._connect()
+        self._list_regions()
         self._list_images()
 
     def _lay_out(self) -> None:
         self.image, self.model, self.foreground = qt.QComboBox(), qt.QComboBox(), qt.QComboBox()
-        self.model.addItems(["adaptive", "document", "paper", _OWN_FILE])
+        self.model.addItems(["adaptive", "pages", "objects", "document", "paper", _OWN_FILE])
+        self.kind, self.region = qt.QComboBox(), qt.QComboBox()
+        self.kind.addItems(["auto", "objects", "page"])
+        self.region.setToolTip("Count only inside the shapes or labels of a layer.")
+        self.object_size = qt.QDoubleSpinBox(maximum=9999, decimals=1, suffix=" px", specialValueText="auto")
+        self.object_size.setKeyboardTracking(False)
+        self.object_size.setToolTip("The usual diameter of an object, or width of a stroke.")
         self.foreground.addItems(["auto", "dark", "bright"])
         self.sensitivity = QLabeledDoubleSlider(Qt.Orientation.Horizontal)
         self.sensitivity.setRange(-1, 1)
@@ -64,10 +77,10 @@ class Widget(qt.QWidget):
         self.table = qt.QTableView(selectionBehavior=qt.QAbstractItemView.SelectionBehavior.SelectRows)
         self.table.verticalHeader().hide()
         form, layout = qt.QFormLayout(), qt.QVBoxLayout(self)
-        for box in self.image, self.model:  # a long name must not widen the dock
+        for box in self.image, self.region, self.model:  # a long name must not widen the dock
             box.setSizePolicy(qt.QSizePolicy.Policy.Ignored, qt.QSizePolicy.Policy.Fixed)
-        for name in "image", "model", "foreground", "sensitivity":
-            form.addRow(name.capitalize(), getattr(self, name))
+        for name in "image", "region", "model", "kind", "object_size", "foreground", "sensitivity":
+            form.addRow(name.removeprefix("object_").capitalize(), getattr(self, name))
         layout.addLayout(form)
         for part in (
             self.volume,
@@ -85,6 +98,8 @@ class Widget(qt.QWidget):
         layers = self.viewer.layers.events
         for event in layers.inserted, layers.removed, layers.reordered:
             event.connect(self._list_images)
+            event.connect(self._list_regions)
+        self.region.currentIndexChanged.connect(self._region_changed)
         self.viewer.dims.events.point.connect(self._changed)
         self.viewer.scene.camera.events.center.connect(self._panned)
         self.image.currentIndexChanged.connect(self._image_changed)
@@ -92,6 +107,8 @@ class Widget(qt.QWidget):
         signals = (
             self.model.currentIndexChanged,
             self.foreground.currentIndexChanged,
+            self.kind.currentIndexChanged,
+            self.object_size.valueChanged,
             self.sensitivity.valueChanged,
         )
         for signal in *signals, self.volume.toggled, self.live.toggled:
@@ -125,13 +142,49 @@ class Widget(qt.QWidget):
         self.image.blockSignals(False)
         self._image_changed()
 
+    @property
+    def _region(self) -> Shapes | Labels | None:
+        return self._region_layers[self.region.currentIndex() - 1] if self.region.currentIndex() > 0 else None
+
+    def _list_regions(self, *_: Any) -> None:
+        chosen = self._region
+        layers = [
+            one for one in self.viewer.layers if isinstance(one, Shapes | Labels) and "of" not in one.metadata
+        ]
+        for layer in layers:
+            layer.events.name.connect(self._list_regions)
+            for name in "data", "paint", "affine", "scale", "translate":
+                if name in layer.events:
+                    layer.events[name].connect(self._region_edited)
+        self.region.blockSignals(True)
+        self.region.clear()
+        self._region_layers = layers
+        self.region.addItems([_WHOLE_IMAGE, *(layer.name for layer in layers)])
+        self.region.setCurrentIndex(layers.index(chosen) + 1 if chosen in layers else 0)
+        self.region.blockSignals(False)
+        if self._region is not chosen:
+            self._region_changed()
+
+    def _region_edited(self, event: Any) -> None:
+        if event.source is self._region:
+            self._region_changed()
+
+    def _region_changed(self, *_: Any) -> None:
+        self._within = None
+        self._changed()
+
+    def _regions(self, image: Image, subject: jobs.Subject) -> jobs.RegionSource | None:
+        if self._within is None and self._region is not None:
+            self._within = region_source(self._region, image, subject.shape)
+        return self._within
+
     def _image_changed(self, *_: Any) -> None:
         image = self._image
         self._subject = image and jobs.Subject(image.data[0] if image.multiscale else image.data, image.rgb)
         self.count.setEnabled(image is not None)
         self.volume.setEnabled(image is not None and image.ndim > 2)
         self.status.setText("" if image else "Open an image.")
-        self._changed()
+        self._region_changed()
 
     def _model_picked(self, name: str) -> None:
         if name == _OWN_FILE:
@@ -148,20 +201,23 @@ class Widget(qt.QWidget):
             self._changed()
 
     def _changed(self, *_: Any) -> None:
-        for part in self.foreground, self.sensitivity:
+        for part in self.foreground, self.sensitivity, self.object_size:
             part.setEnabled(self.model.currentText() != "paper")
+        self.kind.setEnabled(self.model.currentText() == "adaptive")
         self._pause.start()
 
     def _choices(self) -> jobs.Choices:
-        foreground, sensitivity = (
-            (self.foreground.currentText(), self.sensitivity.value())
-            if self.foreground.isEnabled()
-            else ("auto", 0.0)
+        choices = jobs.Choices(
+            self.model.currentData() or self.model.currentText(),
+            "auto",
+            0.0,
+            self.volume.isEnabled() and self.volume.isChecked(),
+            kind=self.kind.currentText() if self.kind.isEnabled() else "auto",
         )
-        volume = self.volume.isEnabled() and self.volume.isChecked()
-        return jobs.Choices(
-            self.model.currentData() or self.model.currentText(), foreground, sensitivity, volume
-        )
+        if not self.foreground.isEnabled():
+            return choices
+        size, sensitivity = self.object_size.value() or None, self.sensitivity.value()
+        return choices._replace(foreground=self.foreground.currentText(), sensitivity=sensitivity, size=size)
 
     def _start_preview(self) -> None:
         image, subject = self._image, self._subject
@@ -171,7 +227,9 @@ class Widget(qt.QWidget):
             point = np.array(self.viewer.dims.point, float)
             point[-2:] = self.viewer.scene.camera.center[-2:]
             at = np.rint(image.world_to_data(point)).clip(0, np.subtract(subject.shape, 1)).astype(int)
-            work = partial(jobs.preview, subject, tuple(at.tolist()), self._choices())
+            work = partial(
+                jobs.preview, subject, tuple(at.tolist()), self._choices(), self._regions(image, subject)
+            )
             self._run("preview", work, partial(self._show_preview, image))
 
     def _start_count(self) -> None:
@@ -184,11 +242,20 @@ class Widget(qt.QWidget):
         ]
         known = all(size.check("[length]") for size in sizes)
         spacing = tuple(float(size.m_as("micrometer") if known else size.magnitude) for size in sizes)
+        self._within = None  # undoing a stroke of paint sends no event
         self.live.setChecked(False)
         self.status.setText("Counting...")
         self._run(
             "count",
-            partial(jobs.count, subject, choices, spacing, known, self.split.isChecked()),
+            partial(
+                jobs.count,
+                subject,
+                choices,
+                spacing,
+                known,
+                self.split.isChecked(),
+                self._regions(image, subject),
+            ),
             partial(self._show_count, image),
         )
 
@@ -236,13 +303,16 @@ class Widget(qt.QWidget):
             self._remove_preview()
             layer = Labels(
                 preview.objects,
-                name="firstspike preview",
+                name=_PREVIEW,
                 colormap=_PREVIEW_COLOURS,
                 opacity=0.5,
                 metadata={"of": id(image)},
                 **placed,
             )
+            drawing = self.viewer.layers.selection.active
             self._preview = self.viewer.add_layer(layer)
+            if isinstance(drawing, Shapes | Labels):  # a new layer would take the pen from it
+                self.viewer.layers.selection.active = drawing
         layer.editable = False  # the next preview would wipe what was painted
         self._say(preview.lines)
 
@@ -250,7 +320,11 @@ class Widget(qt.QWidget):
         """Always a new layer, because the last one may have been corrected by hand."""
         features = {"index": count.table["label"]} | count.table
         self._counted = self.viewer.add_labels(
-            count.labels, name=f"{image.name} objects", features=features, **_placed(image)
+            count.labels,
+            name=f"{image.name} objects",
+            features=features,
+            metadata={"parents": count.parents},
+            **_placed(image),
         )
         self._objects = ObjectTable(count.table)
         self.table.setModel(self._objects)
@@ -276,6 +350,13 @@ class Widget(qt.QWidget):
         path = qt.QFileDialog.getSaveFileName(self, "Save the table", "objects.csv", "CSV (*.csv)")[0]
         if path and self._counted is not None:
             self._counted.features.drop(columns="index").to_csv(path, index=False)
+            if parents := self._counted.metadata["parents"]:
+                self._save_parents(parents, Path(path).with_suffix(".parents.csv"))
+
+    def _save_parents(self, parents: dict[str, np.ndarray], suggested: Path) -> None:
+        title = "Save the count of each region"
+        if path := qt.QFileDialog.getSaveFileName(self, title, str(suggested), "CSV (*.csv)")[0]:
+            pandas.DataFrame(parents).to_csv(path, index=False)
 
     def showEvent(self, event: Any) -> None:
         super().showEvent(event)

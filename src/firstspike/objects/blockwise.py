@@ -18,7 +18,9 @@ from firstspike.engine.blocks import Plane
 from firstspike.errors import InputError
 from firstspike.objects.depth import split_by_depth
 from firstspike.objects.properties import Table, properties
-from firstspike.objects.splitting import basins, first_places, real_objects, without_spots
+from firstspike.objects.regions import Regions, with_parents
+from firstspike.objects.selection import Limits, select
+from firstspike.objects.splitting import basins, first_places, without_spots
 from firstspike.objects.watershed import connected
 from firstspike.tiling import Region
 
@@ -66,6 +68,7 @@ class Counter:
     most_pixels: int
     runs: Path | None  # a folder in which to leave each block's objects as runs of pixels, for `labels_in`
     depth: Plane | None = None
+    regions: Regions | None = None
 
     def _widened(self, core: Region) -> tuple[Region, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """A window with the core's pieces whole: its marks, its pieces, and which are cut and the core's."""
@@ -126,13 +129,7 @@ class Counter:
         if self.runs is not None:
             np.save(self.runs / str(number), _runs(labels, found, inner))
         return Part(
-            properties(
-                labels,
-                {name: one[inner] for name, one in self.channels.items()},
-                self.spacing,
-                inner,
-                self.shape,
-            ),
+            self._table(labels, {name: one[inner] for name, one in self.channels.items()}, inner),
             self._places(firsts[found], inner),
             np.bincount(labels[marks[box] == _SURE], minlength=firsts.size)[found],
             self._places(starts[pieces[box].flat[firsts[found]]], window),
@@ -140,19 +137,33 @@ class Counter:
             inner,
         )
 
+    def _table(self, labels: np.ndarray, channels: Mapping[str, np.ndarray], window: Region) -> Table:
+        table = properties(labels, channels, self.spacing, window, self.shape)
+        return (
+            with_parents(table, labels, self.regions[window], self.regions.labels) if self.regions else table
+        )
+
     def _places(self, flat: np.ndarray, window: Region) -> np.ndarray:
         return np.ravel_multi_index(tuple(_coordinates(flat, window)), self.shape)
 
-    def combine(self, parts: Sequence[Part], min_area: int | None) -> tuple[Table, list[np.ndarray]]:
-        """The table, and for each part the labels of its objects, with 0 for those that are left out."""
+    def combine(
+        self, parts: Sequence[Part], limits: Limits, size: float | None = None
+    ) -> tuple[Table, list[np.ndarray], int]:
+        """The table, each part's labels with 0 for the pieces that do not count, and how many those are."""
         if not parts:
             nothing = np.zeros((1,) * len(self.shape), np.int32)
-            return properties(nothing, dict.fromkeys(self.channels, nothing), self.spacing), []
+            return (
+                self._table(nothing, dict.fromkeys(self.channels, nothing), (slice(0, 1),) * nothing.ndim),
+                [],
+                0,
+            )
         firsts, sure, pieces, islands = (
             np.concatenate(field) for field in list(zip(*parts, strict=True))[1:5]
         )
         areas = np.concatenate([part.table["area"] for part in parts]) * ~np.isin(pieces, islands)
-        kept = np.flatnonzero(real_objects(areas, sure, min_area) & (areas > 0))
+        at_edge = np.concatenate([part.table["touches_edge"] for part in parts])
+        steps = self.spacing or [1] * len(self.shape)
+        kept = np.flatnonzero(select(areas, sure, lambda: at_edge, limits, size, steps))
         kept = kept[np.argsort(firsts[kept])]
         numbers = np.zeros(firsts.size, np.int32)
         numbers[kept] = np.arange(1, kept.size + 1)
@@ -161,9 +172,8 @@ class Counter:
             name: np.concatenate([part.table.pop(name) for part in parts])[kept]
             for name in list(parts[0].table)
         }
-        return table | {"label": numbers[kept]}, np.split(
-            numbers, np.cumsum([part.firsts.size for part in parts])[:-1]
-        )
+        by_part = np.split(numbers, np.cumsum([part.firsts.size for part in parts])[:-1])
+        return table | {"label": numbers[kept]}, by_part, int(np.count_nonzero(areas)) - kept.size
 
 
 def _around(mask: np.ndarray) -> Region:

@@ -162,3 +162,10 @@ def properties(
     for suffix, image in channels.items():
         table |= {f"{name}_intensity{suffix}": column for name, column in objects.intensities(image).items()}
     return table | (objects.convex_measures(spacing) if labels.ndim == 2 else {})
+
+
+def joined(tables: Sequence[Table], numbered: bool) -> Table:
+    """The tables of a stack's planes as one. If `numbered`, a first column says which "plane" a row is of."""
+    columns = {name: np.concatenate([one[name] for one in tables]) for name in (tables[0] if tables else ())}
+    lengths = [len(next(iter(table.values()))) for table in tables]
+    return {"plane": np.repeat(np.arange(len(tables)), lengths)} | columns if numbered and tables else columns

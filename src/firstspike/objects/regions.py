@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from firstspike.objects.splitting import connected
+from firstspike.objects.properties import Table
+from firstspike.objects.watershed import connected
 from firstspike.tiling import Region
 
 
@@ -47,6 +48,15 @@ class Regions:
         )
         return np.asarray(found[np.ix_(*nearest)])
 
+    @property
+    def surrounds_holes(self) -> bool:
+        """Whether it is one region that runs along the whole frame, as the negative of a mask is."""
+        rim = self.places[..., [0, -1], :], self.places[..., [0, -1]]
+        return self.labels.size == 2 and all(part.all() for part in rim) and not self.places.all()
+
+    def whole(self, shape: tuple[int, ...]) -> np.ndarray:
+        return self[tuple(slice(0, length) for length in shape)]
+
     def in_plane(self, plane: int, window: Region) -> np.ndarray:
         return self[window] if len(self.shape) == 2 else self[(slice(plane, plane + 1), *window)][0]
 
@@ -68,9 +78,16 @@ def at_rim(places: np.ndarray) -> np.ndarray:
     return rim
 
 
-def parents(labels: np.ndarray, places: np.ndarray) -> np.ndarray:
+def _parents(labels: np.ndarray, places: np.ndarray) -> np.ndarray:
     """For each label that occurs, in order, the place that holds most of it. A tie goes to the first."""
     found, count = labels > 0, int(places.max()) + 1
     pairs, overlaps = np.unique(labels[found].astype(np.int64) * count + places[found], return_counts=True)
     pairs = pairs[np.lexsort((-overlaps, pairs // count))]
     return np.asarray(pairs[np.unique(pairs // count, return_index=True)[1]] % count)
+
+
+def with_parents(table: Table, labels: np.ndarray, places: np.ndarray, names: np.ndarray) -> Table:
+    """The table of `labels` with a "parent" column, from the regions' `places` and their `names`."""
+    cut = np.isin(table["label"], labels[at_rim(places)])
+    first = {"label": table["label"], "parent": names[_parents(labels, places)]}
+    return first | table | {"touches_edge": table["touches_edge"] | cut}

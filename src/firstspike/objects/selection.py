@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from firstspike.errors import InputError
+from firstspike.objects.regions import at_rim
+from firstspike.objects.splitting import first_places
 
 SPECK_PIXELS = 3  # fewer cannot be told from a pair of hot pixels
 _DEBRIS = 1 / 50  # of the usual area
@@ -46,8 +48,8 @@ def select(
     spacing: Sequence[float],
 ) -> np.ndarray:
     """Which pieces count. `size` is the usual diameter in pixels, if the model reports one."""
-    if limits.min_area is not None:
-        kept = areas >= max(limits.min_area, 1)
+    if limits.min_area is not None or not areas.size:
+        kept = areas >= max(limits.min_area or 1, 1)
     else:
         usual = _usual_area(areas, size, spacing)
         certain = sure_areas >= np.maximum(_SURE_SHARE * areas, SPECK_PIXELS)
@@ -56,3 +58,34 @@ def select(
     if limits.max_area is not None:
         kept &= areas <= limits.max_area
     return np.asarray(kept & ~at_edge() if limits.exclude_edge else kept)
+
+
+def number_objects(
+    labels: np.ndarray,
+    sure: np.ndarray,
+    limits: Limits,
+    size: float | None,
+    spacing: Sequence[float],
+    places: np.ndarray | None = None,
+) -> int:
+    """Renumber, in place, the pieces that count: from 1, as a scan meets them. Gives how many do not count.
+
+    `places` are those of the regions, if there are any.
+    """
+    objects, firsts = labels > 0, first_places(labels)
+    own = labels[objects]
+    areas, sure_areas = (np.bincount(one, minlength=firsts.size) for one in (own, own[sure[objects]]))
+
+    def at_edge() -> np.ndarray:
+        cut = np.zeros(firsts.size, bool)
+        for axis in range(labels.ndim):
+            cut[labels.take([0, -1], axis)] = True
+        if places is not None:
+            cut[labels[at_rim(places)]] = True
+        return cut
+
+    kept = np.flatnonzero(select(areas, sure_areas, at_edge, limits, size, spacing))
+    numbers = np.zeros(firsts.size, np.int32)
+    numbers[kept[np.argsort(firsts[kept])]] = np.arange(1, kept.size + 1)
+    labels[objects] = numbers[own]
+    return int(np.count_nonzero(areas)) - kept.size

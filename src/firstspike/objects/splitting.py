@@ -17,9 +17,6 @@ _NECK = 0.15
 _LEAST_NECK = 0.6  # pixels; less is the roughness of a digital outline
 _SMOOTHING = 0.8  # pixels, for the same reason
 _STEPS = 64  # per pixel; distances beyond 1,023 pixels count as equal
-_SPECK_PIXELS = 3  # fewer cannot be told from a pair of hot pixels
-_FRAGMENT = 0.25  # of the usual area, so half the usual width
-_SURE_SHARE = 0.25  # of an object's pixels; its rim is never sure
 _CONVEX = 0.92  # of its hull: an ellipse fills more, and three discs around a gap fill less
 _LARGEST_SPOT = 0.15  # of its object; a larger hole makes a ring
 
@@ -68,6 +65,9 @@ def raw_labels(
     objects: np.ndarray, depth: np.ndarray | None, spacing: Sequence[float], split: bool
 ) -> np.ndarray:
     """A label for every object, specks too. They are in no order, and have gaps."""
+    objects = np.ascontiguousarray(objects)
+    if not objects.any():
+        return np.zeros(objects.shape, np.int32)
     if split and depth is not None:
         return split_by_depth(objects, depth, spacing)
     if split and not objects.all():
@@ -87,35 +87,3 @@ def first_places(labels: np.ndarray) -> np.ndarray:
     firsts = np.full(labels.max() + 1, -1)
     _find_firsts(labels.ravel(), firsts)
     return firsts
-
-
-def real_objects(areas: np.ndarray, sure_areas: np.ndarray, min_area: int | None) -> np.ndarray:
-    """Which are no specks: those that the network is sure of, and those of about the usual size."""
-    if min_area is not None:
-        return areas >= min_area
-    certain = sure_areas >= np.maximum(_SURE_SHARE * areas, _SPECK_PIXELS)
-    ordered = np.sort(areas)
-    usual = ordered[np.searchsorted(np.cumsum(ordered), areas.sum() / 4)]  # by area, so specks have no say
-    return np.asarray((areas >= _SPECK_PIXELS) & (certain | (areas >= _FRAGMENT * usual)))
-
-
-def label_objects(
-    objects: np.ndarray,
-    sure: np.ndarray,
-    spacing: Sequence[float],
-    split: bool,
-    min_area: int | None,
-    depth: np.ndarray | None = None,
-) -> np.ndarray:
-    """Number the objects of a 2-D or 3-D mask from 1, in the order in which a scan meets them."""
-    objects = np.ascontiguousarray(objects)
-    if not objects.any():
-        return np.zeros(objects.shape, np.int32)
-    labels = raw_labels(objects, depth, spacing, split)
-    inside, firsts = labels[objects], first_places(labels)
-    areas, sure_areas = (np.bincount(one, minlength=firsts.size) for one in (inside, inside[sure[objects]]))
-    kept = np.flatnonzero(real_objects(areas, sure_areas, min_area) & (areas > 0))
-    numbers = np.zeros(firsts.size, np.int32)
-    numbers[kept[np.argsort(firsts[kept])]] = np.arange(1, kept.size + 1)
-    labels[objects] = numbers[inside]
-    return labels

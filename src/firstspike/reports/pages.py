@@ -14,6 +14,7 @@ from PIL import Image
 from firstspike.files.display import viewable
 
 SCORE_NAMES = {"entropy": "Entropy", "f_measure": "F-measure", "iou": "IoU", "psnr": "PSNR", "drd": "DRD"}
+_WIDE_SPREAD = 20
 _ERROR_COLOURS = bytes((255, 255, 255, 0, 114, 178, 213, 94, 0, 0, 0, 0))  # right, extra, missed, right
 
 
@@ -53,6 +54,28 @@ def chart(places: Sequence[Any], lines: Mapping[str, Sequence[float]], across: s
     axes.grid(alpha=0.3)
     if len(lines) > 1:
         figure.legend(loc="outside lower center", ncols=2, fontsize=8, frameon=False)
+    return _svg(figure)
+
+
+def histogram(values: np.ndarray, across: str, up: str) -> str:
+    """Of positive values. A wide spread gets a logarithmic axis."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import LogFormatter, MaxNLocator
+
+    figure = Figure((5, 3.2), layout="constrained")
+    axes, wide = figure.subplots(), values.max() > _WIDE_SPREAD * values.min()
+    bins = min(max(round(np.sqrt(values.size)), 8), 50)
+    axes.hist(
+        values, np.geomspace(values.min(), values.max(), bins + 1).tolist() if wide else bins, rwidth=0.9
+    )
+    axes.set(xlabel=across, ylabel=up, xscale="log" if wide else "linear")
+    if wide:
+        axes.xaxis.set(major_formatter="{x:g}", minor_formatter=LogFormatter(minor_thresholds=(2, 0.5)))
+    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+    return _svg(figure)
+
+
+def _svg(figure: Any) -> str:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="svg", metadata={"Date": None})
     return _uri("svg+xml", buffer.getvalue())
@@ -64,7 +87,8 @@ def templates() -> jinja2.Environment:
     pages = jinja2.Environment(
         loader=loader, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined
     )
-    pages.globals |= {"picture": picture, "error_map": error_map, "chart": chart, "score_names": SCORE_NAMES}
+    pages.globals |= {"picture": picture, "error_map": error_map, "chart": chart, "histogram": histogram}
+    pages.globals["score_names"] = SCORE_NAMES
     return pages
 
 
