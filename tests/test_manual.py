@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import tifffile
-from pictures import field, page
+from pictures import discs, field, page
 from PIL import Image
 
 ROOT = Path(__file__).parents[1]
@@ -42,6 +42,9 @@ def lay_out_files(text):
     for name in "cell.tif", "cells/a.tif", "sem/a.tif":
         Path(name).parent.mkdir(exist_ok=True)
         tifffile.imwrite(name, field())
+    Path("drawn").mkdir()
+    for name in "core.png", "drawn/a.png":
+        Image.fromarray(discs((128, 128), [(64, 64)], 60)).save(name)
     Path("plate").mkdir()
     notes = {"axes": "CYX", "Channel": {"Name": ["DAPI", "GFP"]}}
     tifffile.imwrite("plate/A1.ome.tif", np.stack([field(), field()]), metadata=notes)

@@ -175,7 +175,7 @@ def test_shapes_and_labels_as_the_region(opened, tmp_path, monkeypatch):
     widget.live.setChecked(True)
     settle()
     assert "does not lie on" in widget.status.text()
-    painted.translate, painted.brush_size = (100, 0), 100
+    painted.translate, painted.brush_size = (100, 0), 50
     painted.paint((30, 90), 5)
     widget.count.click()
     settle()

@@ -120,7 +120,9 @@ def calibrate_alike(
             ledger.remember(table, key, Entry(stamps, recipe, [json.dumps(asdict(model), default=str)]), {})
             return model
         fields = json.loads(entry.notes[0])
-        restored: dict[str, Any] = {name: tuple(one) if isinstance(one, list) else one for name, one in fields.items()}
+        restored: dict[str, Any] = {
+            name: tuple(one) if isinstance(one, list) else one for name, one in fields.items()
+        }
         return type(counting.masks.model)(**restored)
 
     if withins[0] is not None and withins[0].channel is not None:

@@ -134,7 +134,10 @@ def preview(subject: Subject, at: tuple[int, ...], choices: Choices, within: Reg
             for middle, n in zip(at[-2:], size, strict=True)
         ]
         size, lines = (blocks.SIDE,) * 2, ["Only the middle of the view is previewed, on its own."]
-    window: tuple[Any, ...] = (*plane, *(slice(start, start + length) for start, length in zip(corner, size, strict=True)))
+    window: tuple[Any, ...] = (
+        *plane,
+        *(slice(start, start + length) for start, length in zip(corner, size, strict=True)),
+    )
     pixels, labels = Planes(_load(subject, window, size), subject.rgb)[0], _regions(within, subject.shape)
     pixels = pixels if labels is None else blanked(pixels, labels[window])
     analysis = fs.analyze(pixels, _model(subject, plane, choices, within), rgb=subject.rgb)
