@@ -181,7 +181,7 @@ def test_the_report_of_a_count(command, here, tab):
     assert card.locator(".facts").inner_text().startswith("2 objects")
     assert (
         card.locator("img").evaluate("async image => { await image.decode(); return image.naturalWidth }")
-        == 192
+        == 3 * 192
     )
     card.locator("a").click()
     assert tab.url.endswith("drawn/b.overlay.png")

@@ -58,8 +58,10 @@ def with_regions(shown: np.ndarray, places: np.ndarray | None) -> np.ndarray:
 
 def outlined_preview(plane: np.ndarray, labels: np.ndarray, places: np.ndarray | None, doubtful: bool) -> str:
     """A plane with its objects and regions outlined, as WebP in base 64."""
-    # Shrunk before it is drawn on, so that the lines stay sharp.
+    # Resized before it is drawn on, so that the lines are sharp and thin.
     small = _shrunk(plane, _DOUBTFUL_SIDE if doubtful else _OUTLINED_SIDE)
+    if (zoom := _OUTLINED_SIDE // max(small.shape[:2])) > 1:
+        small = cv2.resize(small, None, fx=zoom, fy=zoom)
     nearest = np.ix_(
         *(
             (2 * np.arange(new) + 1) * old // (2 * new)
