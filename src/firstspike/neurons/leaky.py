@@ -22,7 +22,7 @@ _TICK_BITS = 22
 _COARSE = (
     1 << 14
 )  # a power of two just below BYTE_TICKS, so that steps are counted by a shift, and never short
-_BLOCK = 512  # neurons in step; the keys of a 5 x 5 field then fit the level 1 cache
+_BLOCK = 256  # neurons in step; the keys and the state of a 5 x 5 field then fit the level 1 cache
 _RUN = 2048  # neurons whose bounds are taken at once, for the same reason
 _SAFETY = 1e-4  # the bounds stay this far, relatively, from the threshold, well above float32 rounding
 _ROUNDER = 1.5 * 2**23  # adding it to a float32 leaves the nearest integer in the low bits
@@ -37,6 +37,7 @@ class Wiring(NamedTuple):
     leak: float  # time constants from black to white
     spread: float
     comparators: np.ndarray
+    distances: np.ndarray  # of each input from the centre, squared
     taps: np.ndarray  # the distance term of the weights along one axis, in integers, rounded up
     tap_unit: float  # what a product of two taps is worth
     tap_excess: float  # how much that rounding can add over a whole field
@@ -62,7 +63,10 @@ def wire(field: int, threshold: float, leak: float, spread: float) -> Wiring:
     taps = np.ceil(exact * scale)
     excess = (taps.sum() / scale) ** 2 - exact.sum() ** 2
     network = _sorting_network(field**2)
-    return Wiring(field, threshold, leak, spread, network, taps.astype(np.uint16), scale**-2, excess)
+    distances = np.square(np.indices((field, field)) - field // 2).sum(0).ravel().astype(np.uint16)
+    return Wiring(
+        field, threshold, leak, spread, network, distances, taps.astype(np.uint16), scale**-2, excess
+    )
 
 
 def key_type(field: int, eight_bit: bool) -> tuple[type, int]:
@@ -104,11 +108,11 @@ def _aligned(rows: int, columns: int, like: np.ndarray) -> np.ndarray:
 
 
 @inline
-def _key(ticks: np.ndarray, place: int | np.uint64, distance: int) -> int:
-    """A tick above a squared distance. The bits of a place that sends nothing stay all set."""
+def _key(ticks: np.ndarray, place: int | np.uint64) -> int:
+    """A tick above the bits for a squared distance. Those of a place that sends nothing stay all set."""
     tick_bits, distance_bits, _, nothing = _layout(ticks)
     key = ticks.dtype.type
-    return key(ticks[place] << distance_bits & nothing) | key(ticks[place] >> tick_bits) | key(distance)
+    return key(key(ticks[place] << distance_bits & nothing) | key(ticks[place] >> tick_bits))
 
 
 @kernel
@@ -117,37 +121,45 @@ def _fire_block(keys: np.ndarray, wiring: Wiring, state: np.ndarray, fired: np.n
     _, distance_bits, step, nothing = _layout(keys)
     f, middle = np.float32, keys[keys.shape[0] // 2]
     own, potential, last, weight, decay = 0, _BLOCK, 2 * _BLOCK, 3 * _BLOCK, 4 * _BLOCK  # places in `state`
+    never = np.int32(FULL_TICKS // step + 1)  # until the end, times are in steps
     for x in range(_BLOCK):
-        state[own + x] = f(np.int32((middle[x] >> distance_bits) * step))
+        state[own + x] = f(np.int32(middle[x] >> distance_bits))
         state[potential + x] = state[last + x] = 0
-        fired[x] = SILENT + 1 if middle[x] == nothing else SILENT
+        fired[x] = -1 if middle[x] == nothing else never
     flat = keys.reshape(-1)
     for pair in range(wiring.comparators.shape[0]):
         early, late = np.uint64(wiring.comparators[pair, 0]), np.uint64(wiring.comparators[pair, 1])
         for x in range(_BLOCK):
             one, other = early + np.uint64(x), late + np.uint64(x)
             flat[one], flat[other] = min(flat[one], flat[other]), max(flat[one], flat[other])
-    grey, leak = f(-_LOG2_E / FULL_TICKS), f(-_LOG2_E * wiring.leak / FULL_TICKS)
+    grey, leak = f(-_LOG2_E * step / FULL_TICKS), f(-_LOG2_E * wiring.leak * step / FULL_TICKS)
     spread, threshold = f(max(-_LOG2_E / wiring.spread, -100)), f(wiring.threshold)
     for rank in range(keys.shape[0]):
         row, waiting = keys[rank], np.int32(0)
         for x in range(_BLOCK):
-            now = f(np.int32((row[x] >> distance_bits) * step))
-            squared = f(np.int32(row[x] & ((1 << distance_bits) - 1)))
+            key = row[x]
+            # Adding 1 carries only for a place that sends nothing, which so arrives no sooner than never.
+            now = f(np.int32((np.uint64(key) + np.uint64(1)) >> np.uint64(distance_bits)))
+            squared = f(np.int32(key & ((1 << distance_bits) - 1)))
             state[weight + x] = abs(now - state[own + x]) * grey + squared * spread
             state[decay + x] = (now - state[last + x]) * leak
             state[last + x] = now
         for x in range(weight, weight + 2 * _BLOCK):
             state[x] = _exp2(state[x])
         for x in range(_BLOCK):
-            charge = state[potential + x] * state[decay + x] + state[weight + x]
-            state[potential + x] = charge
-            listening = (fired[x] == SILENT) & (row[x] != nothing)
-            fires = listening & (charge >= threshold)
-            fired[x] = np.int32(state[last + x]) if fires else fired[x]
-            waiting = np.int32(waiting | np.int32(listening ^ fires))
+            charge, arrival = (
+                state[potential + x] * state[decay + x] + state[weight + x],
+                np.int32(state[last + x]),
+            )
+            # Inputs come in order, so the least time is the first. A conditional store would be slower.
+            time = min(fired[x], arrival if charge >= threshold else never)
+            state[potential + x], fired[x] = charge, time
+            waiting = np.int32(waiting | np.int32(time > arrival))
         if not waiting:
             break
+    for x in range(_BLOCK):
+        tick = np.int32(fired[x] * step)
+        fired[x] = SILENT if tick < 0 else min(tick, SILENT)
 
 
 @inline
@@ -160,17 +172,20 @@ def _scratch(ticks: np.ndarray, field: int) -> tuple[np.ndarray, np.ndarray, np.
 
 @kernel
 def fire(ticks: np.ndarray, wiring: Wiring, out: np.ndarray) -> None:
-    """The firing tick, or SILENT or more, of the neuron whose field starts at each place of `ticks`."""
+    """The firing tick, or SILENT, of the neuron whose field starts at each place of `ticks`."""
     keys, state, fired, neurons = _scratch(ticks, wiring.field)
     flat, results, pitch, field = ticks.reshape(-1), out.reshape(-1), ticks.shape[1], wiring.field
+    line, distances = np.empty(_BLOCK + field, ticks.dtype), wiring.distances
     for start in range(0, neurons, _BLOCK):
         count = min(_BLOCK, neurons - start)
         for y in range(field):
+            first = np.uint64(start + y * pitch)
+            for neuron in range(count + field - 1):
+                line[neuron] = _key(flat, first + np.uint64(neuron))
             for x in range(field):
-                first, row = np.uint64(start + y * pitch + x), keys[y * field + x]
-                distance = (y - field // 2) ** 2 + (x - field // 2) ** 2
+                source, row, distance = line[x:], keys[y * field + x], distances[y * field + x]
                 for neuron in range(count):
-                    row[neuron] = _key(flat, first + np.uint64(neuron), distance)
+                    row[neuron] = source[neuron] | distance
         _fire_block(keys, wiring, state, fired)
         block = results[start:]
         for neuron in range(count):
@@ -250,15 +265,16 @@ def _bound(
 
 
 @kernel
-def _gather(flat: np.ndarray, pitch: int, field: int, places: np.ndarray, keys: np.ndarray) -> None:
+def _gather(flat: np.ndarray, pitch: int, wiring: Wiring, places: np.ndarray, keys: np.ndarray) -> None:
+    field = wiring.field
     for y in range(field):
         for x in range(field):
             source, row = flat[y * pitch + x :], keys[y * field + x]
-            distance = (y - field // 2) ** 2 + (x - field // 2) ** 2
+            distance = wiring.distances[y * field + x]
             for neuron in range(places.size):
                 row[neuron] = source[places[neuron]]
             for neuron in range(places.size):
-                row[neuron] = _key(row, neuron, distance)
+                row[neuron] = _key(row, neuron) | distance
 
 
 @kernel
@@ -286,7 +302,7 @@ def fire_late(ticks: np.ndarray, wiring: Wiring, deadline: int, out: np.ndarray)
             taken = min(queued, _BLOCK)
             queued -= taken
             places = queue[queued : queued + taken]
-            _gather(flat, pitch, field, places, keys)
+            _gather(flat, pitch, wiring, places, keys)
             _fire_block(keys, wiring, state, fired)
             for x in range(taken):
                 late[places[x]] = fired[x] > deadline
