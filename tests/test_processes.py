@@ -55,6 +55,18 @@ def test_where_no_cache_folder_is_writable(tmp_path):
     assert not list(tmp_path.rglob("*.nbi"))
 
 
+def test_cached_kernels_load_without_the_compiler_and_scipy():
+    script = """
+import sys, numpy as np, firstspike as fs
+image = np.random.default_rng(0).integers(200, 220, (90, 90), np.uint8)
+image[20:40, 20:40] -= 150
+fs.measure(fs.analyze(image), image), fs.segment(image, "paper")
+print([name for name in ("numba.np.arraymath", "scipy.linalg", "scipy.ndimage") if name in sys.modules])
+"""
+    runs = (subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2))
+    assert "[]\n" in runs  # the first may have to compile
+
+
 def _double(x):
     return 2 * x
 

@@ -30,8 +30,10 @@ def _block_moments(fine: np.ndarray, coarse: np.ndarray, out: np.ndarray) -> Non
                 cubes[x] += band * band * band
                 sizes[x] += abs(band * band * band)
         for x in range(out.shape[2]):
-            run = slice(x * _BLOCK, (x + 1) * _BLOCK)
-            out[0, block, x], out[1, block, x] = cubes[run].sum(), sizes[run].sum()
+            cube = size = np.float32(0)
+            for at in range(x * _BLOCK, (x + 1) * _BLOCK):
+                cube, size = cube + cubes[at], size + sizes[at]
+            out[0, block, x], out[1, block, x] = cube, size
 
 
 class Moments(NamedTuple):

@@ -5,7 +5,6 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 from PIL import Image, PngImagePlugin, TiffImagePlugin
-from scipy import ndimage
 
 from firstspike.errors import InputError
 from firstspike.files.writing import SOFTWARE
@@ -27,6 +26,8 @@ def overlay(plane: np.ndarray, labels: np.ndarray) -> np.ndarray:
         outline[1:-1, 1:-1] |= middle != other
     outline &= labels > 0
     picture[outline] = _COLOURS[labels[outline] % len(_COLOURS)]
+    from scipy import ndimage  # slow to import, and most counts draw no overlay
+
     for number, box in enumerate(ndimage.find_objects(labels), 1):
         if box and box[1].stop - box[1].start >= _LEAST_NUMBERED:
             corner = (

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 log = logging.getLogger(__name__)
@@ -27,9 +28,12 @@ class _OptionalCache(FunctionCache):
             _OptionalCache.reported = True
             log.warning("Numba's cache in %s %s (%s). Compiling anew.", self.cache_path, problem, error)
 
-    def load_overload(self, *arguments: Any) -> Any:
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all that it needs to compile, SciPy too, which takes a third of a second.
+        # Compiled code only needs its runtime, and a compilation imports the rest for itself.
+        rtsys.initialize(context)
         try:
-            return super().load_overload(*arguments)
+            return self._load_overload(signature, context)
         except Exception as error:  # unpickling a damaged file can raise anything
             self._report("is damaged", error)
             with suppress(OSError):
@@ -47,6 +51,7 @@ def kernel(function: Function) -> Function:
     """Compile serially and without the GIL, which is safe under threads and after `fork`.
 
     The cache notices edits to one file only, so a kernel calls no compiled function from another.
+    Write reductions as loops: loading a kernel that calls `sum`, `cumsum` or `iinfo` imports SciPy.
     """
     compiled: Any = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # no cache folder is writable

@@ -80,10 +80,12 @@ def key_type(field: int, eight_bit: bool) -> tuple[type, int]:
 @inline
 def _layout(ticks: np.ndarray) -> tuple[int, int, int, np.int64]:
     """A key's bits for the tick and for the distance, its ticks per step, and the key that sends nothing."""
-    limits = np.iinfo(ticks.dtype)
-    if limits.bits == 16:
-        return 8, 8, BYTE_TICKS, np.int64(limits.max)
-    return _TICK_BITS, min(limits.bits, 63) - _TICK_BITS, 1, np.int64(limits.max)
+    ones = np.int64(ticks.dtype.type(np.int64(-1)))  # tells the three types apart at compile time
+    if ones == 2**16 - 1:
+        return 8, 8, BYTE_TICKS, ones
+    if ones == 2**32 - 1:
+        return _TICK_BITS, 32 - _TICK_BITS, 1, ones
+    return _TICK_BITS, 63 - _TICK_BITS, 1, np.int64(2**63 - 1)
 
 
 @inline

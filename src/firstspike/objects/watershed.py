@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from firstspike.neurons.jit import inline, kernel
 
@@ -23,6 +22,8 @@ def connected(objects: np.ndarray) -> np.ndarray:
     """Int32 labels of the pieces of a mask. Pixels that share a corner are connected."""
     if objects.ndim == 2:
         return cv2.connectedComponents(np.ascontiguousarray(objects).view(np.uint8), connectivity=8)[1]
+    from scipy import ndimage  # slow to import, and most planes do not need it
+
     return np.asarray(ndimage.label(objects, np.ones((3, 3, 3)))[0])
 
 
@@ -43,7 +44,8 @@ def _sort_by(keys: np.ndarray, places: np.ndarray, falling: bool, out: np.ndarra
     ends = np.zeros(most + 2, np.int64)
     for place in places:
         ends[1 + (most - keys[place] if falling else keys[place])] += 1
-    ends = np.cumsum(ends)
+    for key in range(1, ends.size):
+        ends[key] += ends[key - 1]
     for place in places:
         key = most - keys[place] if falling else keys[place]
         out[ends[key]] = place
