@@ -1,5 +1,6 @@
 """Counting within regions, and under one calibration."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from test_counting import rows
 import firstspike as fs
 from firstspike.batch import alike
 from firstspike.batch.ground_truth import regions_in
+from firstspike.objects.counting import label_image
 
 SHAPE = 150, 240
 NUCLEI = {7: (45, 45), 3: (45, 180), 900: (105, 115)}
@@ -85,6 +87,8 @@ def test_another_channel_or_image_is_segmented_for_its_regions(command):
     for regions in ["DAPI"], ["nuclei.tif"], ["1", "--alike"]:
         assert command("count", "a.ome.tif", "-o", "t.csv", "--channel", "foci", "--within", *regions)[0] == 0
         assert counts() == [(1, 2), (2, 1), (3, 0)]
+    complaint = command("count", "a.ome.tif", "-o", "t.csv", "--channel", "foci", "--within", "GFP")[2]
+    assert "Pick one with --within: 1 (DAPI)" in complaint
 
 
 @pytest.mark.parametrize("folder", ["in", "in/regions", "regions"])
@@ -180,3 +184,15 @@ def test_a_mask_that_is_white_all_around_raises_a_doubt(command):
     Image.fromarray(LABELS == 0).save("n.png")
     assert "may be inverted" in command("count", "a.png", "-o", "t.csv", "--within", "n.png")[1]
     assert counts() == [(1, 2)]
+
+
+def test_doubts_about_the_regions_are_reported(command, monkeypatch):
+    def doubtful(*arguments):
+        labels, found = label_image(*arguments)
+        return labels, found._replace(decision=replace(found.decision, doubts=("they are faint",)))
+
+    monkeypatch.setattr("firstspike.batch.within.label_image", doubtful)
+    tifffile.imwrite("a.tif", field())
+    assert (
+        "in its regions, they are faint" in command("count", "a.tif", "-o", "t.csv", "--within", "a.tif")[1]
+    )

@@ -98,9 +98,8 @@ class FileCounter:
         if picture.scale.x and not picture.scale.z and len(indices) > 1:
             doubt = "its Z step is unknown, so it has no micrometres. Give --pixel-size as ZxYxX"
             note = note._replace(doubts=[*note.doubts, doubt])
-        if regions is not None and regions.surrounds_holes:
-            doubt = "the mask of --within may be inverted: white is inside, and it is white all around"
-            note = note._replace(doubts=[*note.doubts, doubt])
+        if regions is not None:
+            note = note._replace(doubts=[*note.doubts, *regions.doubts])
         field_area, foreground = found.coverage.sum(1).tolist()
         summary = {
             "area_fraction": foreground / max(field_area, 1),

@@ -77,6 +77,14 @@ def _shows_true_as_black(path: Path) -> bool:
         )
 
 
+def _doubts_of(drawn: np.ndarray) -> tuple[str, ...]:
+    if not drawn.any():
+        return ("its file of regions is empty",)
+    if drawn.dtype == bool and drawn[..., [0, -1], :].all() and drawn[..., [0, -1]].all() and not drawn.all():
+        return ("the mask of --within may be inverted: white is inside, and it is white all around",)
+    return ()
+
+
 @dataclass
 class RegionReader:
     """The regions of each plane or volume of one input."""
@@ -93,7 +101,10 @@ class RegionReader:
         sizes = [picture.scale.z, picture.scale.y, picture.scale.x]
         spacing = [size for size in sizes if size] if all(sizes) else None
         image = settings.read(picture, indices, self.executor)[1]
-        return Regions.of(label_image(self.within.model, image, spacing, True, Limits())[0])
+        labels, found = label_image(self.within.model, image, spacing, True, Limits())
+        return replace(
+            Regions.of(labels), doubts=tuple(f"in its regions, {one}" for one in found.decision.doubts)
+        )
 
     def _read(self, numbers: range) -> tuple[Regions, bool]:
         """Planes of the file as regions, and whether they are cropped as the input is."""
@@ -111,7 +122,8 @@ class RegionReader:
         ]
         drawn = regions_in(np.stack(pixels) if len(pixels) > 1 else pixels[0])
         if drawn is not None:
-            return Regions.of(~drawn if _shows_true_as_black(self.within.file) else drawn), False
+            drawn = ~drawn if _shows_true_as_black(self.within.file) else drawn
+            return replace(Regions.of(drawn), doubts=_doubts_of(drawn)), False
         held = replace(first, read=lambda at, _: pixels[at[0]], window=None)
         return self._segmented(held, [(at,) for at in range(len(pixels))], None), True
 
@@ -120,6 +132,10 @@ class RegionReader:
         if self.within.channel is not None:
             if not picture.channels:
                 raise InputError(f"--within {self.within.channel} is no file, and it has no channels")
+            try:
+                picture.pick(self.within.channel)
+            except InputError as error:
+                raise InputError(str(error).replace("--channel", "--within")) from None
             return self._segmented(picture, indices, self.within.channel)
         count, size = len(self.planes), picture.shape[-2:]
         numbers = range(count) if count in (1, len(indices)) else range(first, first + len(indices))

@@ -20,6 +20,7 @@ class Regions:
     labels: np.ndarray  # the user's own number for each place, after a 0
     shape: tuple[int, ...]  # of the image
     origin: tuple[int, int] = (0, 0)  # of the part of the image that slices refer to
+    doubts: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, regions: np.ndarray) -> "Regions":
@@ -47,12 +48,6 @@ class Regions:
             for span, own, length in zip(spans, found.shape, self.shape, strict=True)
         )
         return np.asarray(found[np.ix_(*nearest)])
-
-    @property
-    def surrounds_holes(self) -> bool:
-        """Whether it is one region that runs along the whole frame, as the negative of a mask is."""
-        rim = self.places[..., [0, -1], :], self.places[..., [0, -1]]
-        return self.labels.size == 2 and all(part.all() for part in rim) and not self.places.all()
 
     def whole(self, shape: tuple[int, ...]) -> np.ndarray:
         return self[tuple(slice(0, length) for length in shape)]
