@@ -1,116 +1,139 @@
-"""Tesseract's character error rate on degraded pages with known text: raw, and after each binarization."""
+"""What Tesseract reads in a scan, and after each way of preparing it.
 
+receipts: real receipts, against their transcripts. synthetic: generated pages of known text.
+erasure: any folder of pages, with no truth. It counts the words that are read only without firstspike.
+"""
+
+import hashlib
 import io
 import os
 import re
 import subprocess
-import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
-from pydoc_data.topics import topics
 
-import cv2
 import numpy as np
-from common import add_noise, parser, table
-from matplotlib import get_data_path
-from PIL import Image, ImageDraw, ImageFont
+from common import parser, table
+from degraded_pages import KINDS, synthetic_pages
+from PIL import Image
 from rapidfuzz.distance import Levenshtein
 from skimage import filters
 
 import firstspike as fs
-from firstspike.training.collections import pairs
+from firstspike.files.kinds import named_like_an_image
+from firstspike.files.reading import read_planes
+from firstspike.pixels import to_grey
 
-SHAPE = 900, 1800  # a third of a page at 300 dpi
-# Fonts that come with Matplotlib, and their sizes in pixels: 8 to 11 points.
-FONTS = {"STIXGeneral.ttf": 42, "DejaVuSerif.ttf": 34, "DejaVuSans.ttf": 36, "cmr10.ttf": 46}
-WORDS = re.findall(r"\b[A-Za-z]{2,}\b[,.]?", " ".join(topics[name] for name in ("objects", "execmodel")))
-
-
-def typeset(rng, name):
-    """Ink coverage from 0 to 1, and the text."""
-    font = ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", name), FONTS[name])
-    start, pitch = rng.integers(len(WORDS) - 300), round(1.4 * font.size)
-    lines = textwrap.wrap(" ".join(WORDS[start : start + 300]), 70)[: (SHAPE[0] - 120) // pitch]
-    canvas = Image.new("L", SHAPE[::-1])
-    for row, line in enumerate(lines):
-        ImageDraw.Draw(canvas).text((90, 60 + row * pitch), line, 255, font)
-    return cv2.GaussianBlur(np.asarray(canvas) / 255, (0, 0), 0.8), " ".join(lines)
+CACHE = Path(__file__).parents[1] / "build" / "tesseract"
+VERSION = subprocess.check_output(["tesseract", "--version"])
+SURE = 80  # Tesseract's confidence, of 100. Under it, many words are specks that were read as letters.
 
 
-def clouds(rng, size):
-    """Smooth random values from 0 to 1."""
-    coarse = rng.random([length // size + 2 for length in SHAPE])
-    return cv2.resize(coarse, SHAPE[::-1], interpolation=cv2.INTER_CUBIC).clip(0, 1)
-
-
-def old_paper(rng, pages):
-    """The paper of a real page of the test part, with its own writing painted out."""
-    image, truth = pages[rng.integers(len(pages))].load()
-    bare = cv2.inpaint(image, cv2.dilate(truth.view(np.uint8), np.ones((9, 9))), 3, cv2.INPAINT_TELEA)
-    return np.pad(bare, [(0, length) for length in SHAPE], "symmetric")[: SHAPE[0], : SHAPE[1]]
-
-
-def degraded(kind, ink, rng, pages):
-    sheet, grain = 230 - 200 * ink, 3
-    if kind == "Shadow":
-        sheet = sheet * (1 - 0.8 * np.linspace(0, 1, SHAPE[1]) ** 2) * (0.7 + 0.3 * clouds(rng, 400))
-    elif kind == "Faded ink":
-        sheet, grain = 215 - ink * (25 + 90 * clouds(rng, 200)), 5
-    elif kind == "Stains":
-        blots = cv2.GaussianBlur((clouds(rng, 130) > 0.65).astype(float), (0, 0), 4)
-        sheet = sheet * (1 - 0.55 * blots) * (0.85 + 0.15 * clouds(rng, 12))
-    elif kind == "Show-through":
-        back = np.roll(typeset(rng, "DejaVuSerif.ttf")[0][:, ::-1], 20, 0)
-        sheet = (225 - 150 * ink) * (1 - 0.45 * cv2.GaussianBlur(back, (0, 0), 1.5))
-    elif kind == "Old paper":
-        sheet = old_paper(rng, pages) * (1 - ink * (0.25 + 0.3 * clouds(rng, 200)))
-    elif kind == "Phone camera":
-        sheet, grain = cv2.GaussianBlur(sheet, (0, 0), 1.3) * (0.25 + 0.45 * clouds(rng, 500)), 8
-    image = np.rint(sheet + rng.normal(0, grain, SHAPE)).clip(0, 255).astype(np.uint8)
-    if kind == "Phone camera":
-        image = cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 40])[1], 0)
-    return add_noise(image, ink > 0.5, rng.integers(999)) if kind == "Heavy noise" else image
-
-
-def errors(image, text):
-    """Per hundred characters, and at most 100, so that one page of garbage cannot rule a mean."""
+def tesseract(image, *options):
+    """Each word with its confidence. A result is kept under the checksum of all that decides it."""
     file = io.BytesIO()
     Image.fromarray(image).save(file, "PNG", compress_level=1)
-    words, one_thread = ["tesseract", "-", "-", "--dpi", "300"], os.environ | {"OMP_THREAD_LIMIT": "1"}
-    read = subprocess.run(
-        words, input=file.getvalue(), capture_output=True, check=True, env=one_thread
-    ).stdout
-    return min(100 * Levenshtein.distance(" ".join(read.decode().split()), text) / len(text), 100)
+    kept = CACHE / hashlib.sha256(VERSION + " ".join(options).encode() + file.getvalue()).hexdigest()
+    if not kept.exists():
+        words, one_thread = ["tesseract", "-", "-", *options, "tsv"], os.environ | {"OMP_THREAD_LIMIT": "1"}
+        done = subprocess.run(words, input=file.getvalue(), capture_output=True, check=True, env=one_thread)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        kept.write_bytes(done.stdout)
+    rows = (line.split("\t") for line in kept.read_text("utf-8").splitlines()[1:])
+    return [(row[11], float(row[10])) for row in rows if row[11].strip()]
 
 
-def sauvola(image, window, k):
-    return image > filters.threshold_sauvola(image, window, k)
+def text_in(image, *options, confidence=0):
+    return " ".join(word for word, sure in tesseract(image, *options) if sure >= confidence)
 
 
-KINDS = "Shadow", "Faded ink", "Stains", "Show-through", "Old paper", "Phone camera", "Heavy noise"
-METHODS = {
-    "Raw": lambda image: image,
-    "Otsu": lambda image: image > filters.threshold_otsu(image),
-    **{
-        f"Sauvola, {window} px, k {k}": partial(sauvola, window=window, k=k)
-        for window, k in ((25, 0.2), (51, 0.1))
-    },
-    "`general`": fs.segment,
-    "`document`": partial(fs.segment, model="document"),
-}
+def bag(text, shortest=2):
+    return Counter(re.findall(f"[A-Z0-9]{{{shortest},}}", text.upper()))
 
-if __name__ == "__main__":
-    data = parser(__doc__).parse_args().data / "data"
-    pages, rates = [pair for pair in pairs(data, test=True) if pair.group == "pages"], defaultdict(list)
-    for number, kind in enumerate(("Clean", *KINDS)):
-        for seed, font in enumerate(FONTS):
-            rng = np.random.default_rng([number, seed])
-            ink, text = typeset(rng, font)
-            image = degraded(kind, ink, rng, pages)
-            rates[kind].append([errors(method(image), text) for method in METHODS.values()])
+
+def otsu(image):
+    return to_grey(image) > filters.threshold_otsu(to_grey(image))
+
+
+def sauvola(image, window=25, k=0.2):
+    return to_grey(image) > filters.threshold_sauvola(to_grey(image), window, k)
+
+
+def mask(image, model):
+    return ~fs.analyze(image, model).objects
+
+
+PEERS = {"The scan": lambda image: image, "Otsu": otsu, "Sauvola": sauvola}
+
+
+def ours(model):
+    return {"Our mask": partial(mask, model=model), "`fs.clean`": partial(fs.clean, model=model)}
+
+
+def pages_in(folder):
+    for path in sorted(filter(named_like_an_image, folder.iterdir())):
+        for name, read in read_planes(path, colour=True):
+            yield path, name, read()
+
+
+def receipts(folder, methods):
+    found = defaultdict(list)
+    for path, _, image in pages_in(folder):
+        truth = bag(path.with_suffix(".txt").read_text("utf-8"))
+        for name, method in methods.items():
+            found[name].append(
+                100 * (bag(text_in(method(image), "--psm", "6")) & truth).total() / truth.total()
+            )
+    scan = np.array(found["The scan"])
+    table(
+        [f"{len(scan)} real receipts", "Words found", "Receipts that lose over 5 points"],
+        ([name, f"{np.mean(row):.1f}%", f"{np.mean(scan - row > 5):.0%}"] for name, row in found.items()),
+    )
+
+
+def synthetic(data, methods):
+    """Errors per hundred characters, and at most 100, so that one page of garbage cannot rule a mean."""
+    rates = defaultdict(list)
+    for kind, image, text in synthetic_pages(data):
+        read = (text_in(method(image), "--dpi", "300") for method in methods.values())
+        rates[kind].append([min(100 * Levenshtein.distance(one, text) / len(text), 100) for one in read])
     rates["All degraded"] = [row for kind in KINDS for row in rates[kind]]
     table(
-        ["Pages", *METHODS],
+        ["Synthetic pages", *methods],
         ([kind, *(f"{rate:.1f}" for rate in np.mean(rows, 0))] for kind, rows in rates.items()),
     )
+
+
+def erasure(folder, methods):
+    """A word is legible if Tesseract is sure of it in the scan, after Otsu or after Sauvola."""
+    rows = []
+    for path, name, image in pages_in(folder):
+        legible = Counter()
+        for peer in PEERS.values():
+            legible |= bag(text_in(peer(image), "--psm", "6", confidence=SURE), 3)
+        if legible:
+            lost = (legible - bag(text_in(method(image), "--psm", "6"), 3) for method in methods.values())
+            rows.append([f"{path.name} {name}".strip(), legible.total(), *(words.total() for words in lost)])
+    rows.sort(key=lambda row: -row[-1] / row[1])
+    rows.append(["All", *np.sum([row[1:] for row in rows], 0)])
+    table(
+        ["Page", "Legible words", *(f"Lost: {name}" for name in methods)],
+        ([name, words, *(f"{count / words:.0%}" for count in lost)] for name, words, *lost in rows),
+    )
+
+
+if __name__ == "__main__":
+    arguments = parser(__doc__)
+    arguments.add_argument("--only", choices=["receipts", "synthetic", "erasure"])
+    arguments.add_argument("--model", default="adaptive")
+    arguments.add_argument("--pages", type=Path, help="the folder for erasure; by default data/wild/pages")
+    given = arguments.parse_args()
+    data, methods = given.data / "data", PEERS | ours(given.model)
+    if given.only in (None, "receipts"):
+        receipts(data / "receipts", methods)
+    if given.only in (None, "synthetic"):
+        synthetic(data, methods | {"Sauvola, 51 px, k 0.1": partial(sauvola, window=51, k=0.1)})
+    if given.only in (None, "erasure"):
+        # Tesseract changes its mind at any change of an image, so the peers' losses are the yardstick.
+        erasure(given.pages or data / "wild" / "pages", methods)

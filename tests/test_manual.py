@@ -78,10 +78,12 @@ def test_commands_run(text, command, monkeypatch):
         if program == "firstspike":
             status, _, complaint = command(*words)
             assert (status, Path(words[words.index("-o") + 1]).exists()) == (0, True), complaint
-        elif program == "ocrmypdf" and shutil.which("tesseract"):
+        elif program == "ocrmypdf":
+            if not shutil.which("tesseract"):
+                pytest.skip("needs Tesseract")
             subprocess.run([sys.executable, "-m", program, *words], check=True)
         else:
-            assert program in ("./run", "pip", "python", "ocrmypdf")
+            assert program in ("./run", "pip", "python")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

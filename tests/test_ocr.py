@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from pdfs import pikepdf, run_poppler, views
 from pictures import grainy
 from PIL import Image, ImageDraw, ImageFont
 
 pytest.importorskip("ocrmypdf")
-pikepdf = pytest.importorskip("pikepdf")
 pytestmark = pytest.mark.skipif(not shutil.which("tesseract"), reason="needs Tesseract")
 LINES = ["The harbour master signed the ledger", "and counted forty barrels of herring"]
 PLUGIN = "--plugin", "firstspike.ocrmypdf"
@@ -73,3 +73,23 @@ def test_options_in_processes_and_from_python():
 def test_a_bad_option_is_named_before_any_work():
     done = ocr(*PLUGIN, "--firstspike-sensitivity", "3")
     assert (done.returncode, "from -1 to 1" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+
+
+def test_the_recipe_gives_a_straight_searchable_and_small_book(command):
+    canvas = Image.new("RGB", (1100, 900), (232, 226, 210))
+    draw, font = ImageDraw.Draw(canvas), ImageFont.load_default(48)
+    draw.multiline_text((80, 90), "\n".join(LINES * 3), (30, 30, 30), font, spacing=30)
+    draw.ellipse((700, 620, 900, 820), outline=(200, 30, 40), width=12)
+    Path("scans").mkdir()
+    skewed = canvas.rotate(2, Image.Resampling.BICUBIC, fillcolor=(232, 226, 210))
+    Image.fromarray(grainy(np.asarray(skewed))).save("scans/1.jpg", dpi=(300, 300), quality=90)
+    assert command("segment", "scans", "-o", "in.pdf", "--as-scanned")[0] == 0
+    assert images("in.pdf") == [Path("scans/1.jpg").read_bytes()]
+    assert ocr(*PLUGIN, "--deskew").returncode == 0
+    assert command("segment", "out.pdf", "-o", "book.pdf")[0] == 0
+    assert Path("book.pdf").stat().st_size < Path("in.pdf").stat().st_size / 3
+    assert " ".join(run_poppler("pdftotext", "book.pdf", "-").decode().split()).count(LINES[0]) == 3
+    view = views("book.pdf", 1, (900, 1100))[0].astype(int)
+    assert np.count_nonzero(view[..., 0] - view[..., 1] > 100) > 5000
+    inked_rows = (view[:580, 60:960, 0] < 128).any(axis=1)
+    assert inked_rows.sum() < 6 * 52  # a skew of 2 degrees adds 30 rows to each line

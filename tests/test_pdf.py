@@ -1,8 +1,6 @@
 """Scanned PDFs, checked by rendering them with Poppler."""
 
-import io
 import os
-import shutil
 import struct
 import subprocess
 import zlib
@@ -10,48 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pictures import CASES, case, load, page
-from PIL import Image
-from skimage import data
+from pdfs import GREY, INK, OCR, SCAN, Name, add_page, depths, named, pikepdf, render
+from pictures import CASES
 
-from firstspike.batch.photographs import is_photograph
 from firstspike.scores import f_measure
-
-pikepdf = pytest.importorskip("pikepdf")
-Name = pikepdf.Name
-GREY, INK = page((400, 600))
-SCAN = b"q 600 0 0 400 0 0 cm /Scan Do Q "
-OCR = b"BT 3 Tr /F 12 Tf 20 20 Td (hidden words) Tj ET"
-
-
-def add_page(pdf, pixels=GREY, content=SCAN + OCR, jpeg=True, image=None, **entries):
-    buffer = io.BytesIO()
-    if jpeg:
-        Image.fromarray(pixels).save(buffer, "JPEG", quality=90)
-    stored = (
-        (buffer.getvalue(), Name.DCTDecode) if jpeg else (zlib.compress(pixels.tobytes()), Name.FlateDecode)
-    )
-    space = Name.DeviceRGB if pixels.ndim == 3 else Name.DeviceGray
-    described = {
-        "Width": pixels.shape[1],
-        "Height": pixels.shape[0],
-        "BitsPerComponent": 8,
-        "ColorSpace": space,
-    }
-    if image is None:
-        image = pdf.make_stream(stored[0], Subtype=Name.Image, Filter=stored[1], **described | entries)
-    font = pikepdf.Dictionary(Type=Name.Font, Subtype=Name.Type1, BaseFont=Name.Helvetica)
-    sheet = pdf.add_blank_page(page_size=(600, 400))
-    sheet.Resources = pikepdf.Dictionary(XObject={"/Scan": image}, Font={"/F": font})
-    sheet.Contents = pdf.make_stream(content)
-    return sheet
-
-
-def render(path, number):
-    if not shutil.which("pdftoppm"):
-        pytest.skip("needs Poppler's pdftoppm")
-    words = ["pdftoppm", "-gray", "-r", "144", "-f", str(number), "-l", str(number), path]
-    return load(io.BytesIO(subprocess.check_output(words)))[1::2, 1::2]
 
 
 def test_scans_are_replaced_and_all_else_survives(command):
@@ -116,43 +76,6 @@ def test_locked_and_signed_files_are_refused(command, lock, cause):
     pdf.save("in.pdf", encryption=lock and pikepdf.Encryption(**{"owner": "other", lock: "secret"}))
     status, _, complaint = command("segment", "in.pdf", "-o", "out.pdf")
     assert (status, cause in complaint, Path("out.pdf").exists()) == (1, True, False)
-
-
-def test_a_photograph_raises_a_doubt(command):
-    pdf = pikepdf.new()
-    add_page(pdf)
-    add_page(pdf, data.astronaut())
-    pdf.save("in.pdf")
-    said = command("segment", "in.pdf", "-o", "out.pdf")[1]
-    assert [line.split(":")[0].strip() for line in said.splitlines() if "photograph" in line] == [
-        "in.pdf, page 2"
-    ]
-
-
-def test_photographs_are_told_from_shaded_pages():
-    assert all(
-        is_photograph(photo) for photo in (data.camera(), data.coffee()[..., 1], data.chelsea()[..., 1])
-    )
-    pages = [
-        "uneven-light",
-        "gutter",
-        "noisy-page",
-        "banner",
-        "scanner-border",
-        "fine-print",
-        "white-on-black",
-    ]
-    assert not any(is_photograph(case(name)[0]) for name in pages)
-
-
-def depths(path):
-    """The bits per sample of each image, as Poppler sees them."""
-    rows = subprocess.check_output(["pdfimages", "-list", path], text=True).splitlines()[2:]
-    return [int(row.split()[7]) for row in rows]
-
-
-def named(said, number, reason):
-    return any(f"page {number}:" in line and reason in line for line in said.splitlines())
 
 
 @pytest.mark.parametrize("name", ["indexed-decode", "indexed-jpeg", "separation-jpx", "jpx-unused-alpha"])
@@ -315,7 +238,7 @@ def test_forms_that_multiply_or_loop_are_not_drawn(command):
         add_page(pdf, content=b"/Form Do " + SCAN).Resources.XObject.Form = drawn
     pdf.save("in.pdf")
     status, said, _ = command("segment", "in.pdf", "-o", "out.pdf")
-    assert (status, named(said, 1, "steps to draw"), named(said, 2, "malformed")) == (0, True, True)
+    assert (status, named(said, 1, "steps to draw"), named(said, 2, "steps to draw")) == (0, True, True)
 
 
 def test_names_need_not_be_utf_8(command):

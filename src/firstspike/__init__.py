@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from firstspike.models.adaptive import Adaptive
     from firstspike.models.paper import Paper
     from firstspike.objects.measuring import label, measure
+    from firstspike.scans.cleaning import clean
 
 # ONNX Runtime sends telemetry unless this is set when it loads. Any module of ours, on a cluster's worker
 # too, is imported after this one.
@@ -23,13 +24,19 @@ __all__ = [
     "Paper",
     "analyze",
     "calibrate",
+    "clean",
     "label",
     "measure",
     "segment",
     "spike_times",
 ]
 
-_HOMES = {"InputError": "errors", "label": "objects.measuring", "measure": "objects.measuring"}
+_HOMES = {
+    "InputError": "errors",
+    "clean": "scans.cleaning",
+    "label": "objects.measuring",
+    "measure": "objects.measuring",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -103,6 +103,13 @@ def tuned(
     return chosen
 
 
+def for_pages(model: Model) -> Model:
+    """The same model, but its first look never takes a page for objects."""
+    if not isinstance(model, Adaptive) or model.kind != "auto":
+        return model
+    return replace(model, kinds=tuple(kind for kind in model.kinds if kind != "objects") or model.kinds)
+
+
 def _is_lazy(image: object) -> TypeGuard[Any]:
     return isinstance(image, getattr(sys.modules.get("dask.array"), "Array", ()))
 

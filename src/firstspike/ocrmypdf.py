@@ -1,7 +1,7 @@
 """A plugin for OCRmyPDF: `ocrmypdf --plugin firstspike.ocrmypdf in.pdf out.pdf`.
 
-The OCR engine reads our mask, and the pages that people see stay as they are. It has no entry point,
-because OCRmyPDF would then use it for every job on the machine.
+The OCR engine reads the cleaned grey page, and the pages that people see stay as they are.
+It has no entry point, because OCRmyPDF would then use it for every job on the machine.
 """
 
 import logging
@@ -13,8 +13,10 @@ from ocrmypdf import hookimpl
 from ocrmypdf.exceptions import BadArgsError
 from PIL import Image
 
-from firstspike.api import Model, analyze, tuned
+from firstspike.api import Model, analyze, for_pages, tuned
 from firstspike.errors import InputError
+from firstspike.pixels import Planes
+from firstspike.scans.cleaning import cleaned
 
 _DEFAULTS: dict[str, Any] = {"model": "adaptive", "foreground": "auto", "sensitivity": 0.0}
 log = logging.getLogger("ocrmypdf.firstspike")  # under its name, so that it adds the page number
@@ -27,7 +29,7 @@ def _model(options: Any) -> Model:
 
 @hookimpl
 def add_options(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("firstspike", "The black and white mask that the OCR engine reads")
+    group = parser.add_argument_group("firstspike", "The cleaned grey page that the OCR engine reads")
     group.add_argument("--firstspike-model", help="adaptive (the default), document, or a weights file.")
     group.add_argument(
         "--firstspike-foreground", choices=["auto", "dark", "bright"], help="The side of the ink."
@@ -48,9 +50,11 @@ def check_options(options: Any) -> None:
 def filter_ocr_image(page: Any) -> Generator[None, Image.Image, Image.Image]:
     """Runs after the other filters, one of which shrinks a page that is too large for Tesseract."""
     image = yield
-    analysis = analyze(cast(Any, image), _model(page.options), workers=1)  # OCRmyPDF runs pages side by side
+    pixels = Planes(cast(Any, image))[0]
+    # OCRmyPDF runs pages side by side.
+    analysis = analyze(pixels, for_pages(_model(page.options)), rgb=pixels.ndim == 3, workers=1)
     for doubt in analysis.doubts:
         log.warning("firstspike: %s", doubt)
-    mask = Image.fromarray(~analysis.objects)
-    mask.info["dpi"] = image.info["dpi"]
-    return mask
+    grey = Image.fromarray(cleaned(pixels, analysis))
+    grey.info["dpi"] = image.info["dpi"]
+    return grey

@@ -35,11 +35,11 @@ Start = Callable[[Document, Progress], FileWork]
 
 
 def _on_worker(
-    start: Start, source: Path, most_pixels: int, names: list[str]
+    start: Start, source: Path, most_pixels: int, every_page: bool, names: list[str]
 ) -> tuple[Any, dict[str, bytes]]:
     """Outputs go back as bytes, so that a lost worker leaves no part of a file behind."""
     files = {name: io.BytesIO() for name in names}
-    with open_document(source, most_pixels) as document:
+    with open_document(source, most_pixels, every_page) as document:
         result = start(document, Progress.alone()).run(files)
     return result, {name: file.getvalue() for name, file in files.items()}
 
@@ -51,13 +51,14 @@ def run_file(
     most_pixels: int,
     progress: Progress,
     files: Mapping[str, BinaryIO],
+    every_page: bool = False,
 ) -> Any:
     """Do the work that `start` makes. With a cluster, a worker does all of a file that fits in memory."""
     work = start(document, progress)
     if progress.executor.cluster is None or work.by_blocks:
         return work.run(files)
     ((result, contents),) = progress.executor.run(
-        [partial(_on_worker, start, source.absolute(), most_pixels, list(files))]
+        [partial(_on_worker, start, source.absolute(), most_pixels, every_page, list(files))]
     )
     for name, content in contents.items():
         files[name].write(content)

@@ -31,6 +31,10 @@ class Settings:
     ink: str = "keep"
     crop: tuple[int, int, int, int] = (0, 0, 0, 0)  # pixels left out at the top, right, bottom and left
     most_pixels: int = MOST_PIXELS
+    bitonal: bool = False  # a PDF keeps no tones
+    as_scanned: bool = False  # a PDF keeps every page as it is
+    grey: bool = False  # cleaned grey takes the mask's place
+    upscale: int | None = None  # by default only the thin print of a PDF is enlarged
 
     @cached_property
     def record(self) -> str:
@@ -40,8 +44,14 @@ class Settings:
             weights = load(self.model.weights)
             model["weights"] = f"{weights.version} {weights.checksum()[:12]}"
         kind = type(self.model).__name__.lower()
+        chosen = {
+            name: getattr(self, name)
+            for name in ("bitonal", "as_scanned", "grey", "upscale")
+            if getattr(self, name)
+        }
         return json.dumps(
             {"firstspike": __version__, "model": kind, **model, "channel": self.channel, "ink": self.ink}
+            | chosen
         )
 
     @property
@@ -78,6 +88,10 @@ class Settings:
         planes = [self.cropped(picture.read(index, picture.pick(self.channel))) for index in indices]
         stack = self.stack(picture, indices, executor.local)
         return planes, replace(stack, plane=planes.__getitem__, dtype=planes[0].dtype)
+
+
+def inked(mask: np.ndarray, foreground: str, ink: str) -> np.ndarray:
+    return mask if ink == "keep" or (ink == "white") == (foreground == "bright") else ~mask
 
 
 def share_of_file(document: Document, picture: Picture) -> float:

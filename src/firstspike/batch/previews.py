@@ -10,6 +10,7 @@ from PIL import Image
 
 from firstspike.files.display import viewable
 from firstspike.files.overlays import overlay
+from firstspike.scans.background import in_8_bits
 from firstspike.tiling import Region
 
 # Longer side in pixels. A thousand ordinary pages then make about 30 MB, and doubtful ones can be read.
@@ -44,7 +45,7 @@ def aspect_ratio(preview: str) -> float:
 def previews(plane: np.ndarray, mask: np.ndarray, doubtful: bool) -> str:
     """Both as WebP in base 64, with a space between them."""
     side = _DOUBTFUL_SIDE if doubtful else _SIDE
-    return " ".join(_encoded(_shrunk(one, side)) for one in (plane, mask * np.uint8(255)))
+    return " ".join(_encoded(_shrunk(one, side)) for one in (plane, in_8_bits(mask)))
 
 
 def with_regions(shown: np.ndarray, places: np.ndarray | None) -> np.ndarray:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
+from natsort import natsorted, ns
+
 from firstspike.batch.inputs import Inputs, Source, identity
 from firstspike.batch.results import Results
 from firstspike.errors import InputError
@@ -39,6 +41,13 @@ def _own_name(path: Path) -> Path:
     place = path.resolve() if path.is_dir() else path
     stores = list(takewhile(kinds.is_store, place.parents)) if path.is_dir() else []
     return Path(stores[-1].stem, place.relative_to(stores[-1])) if stores else Path(path.name or place.name)
+
+
+def in_natural_order(sources: Sequence[Source]) -> list[Source]:
+    """The order of a book: 2 comes before 10, and case counts only between names that are otherwise equal."""
+    return natsorted(
+        sorted(sources, key=lambda one: one.path), lambda one: one.path, alg=ns.PATH | ns.IGNORECASE
+    )
 
 
 def find_inputs(named: Sequence[Path], outputs: Sequence[Path] | None = None) -> Inputs:

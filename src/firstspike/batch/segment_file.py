@@ -5,30 +5,35 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, groupby
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from firstspike.batch import photographs
-from firstspike.batch.planes import Settings, analyze_volume, passed_pages, share_of_file
+from firstspike.api import Analysis, for_pages
+from firstspike.batch.planes import Settings, analyze_volume, inked, passed_pages, share_of_file
 from firstspike.batch.previews import previews, thinned
 from firstspike.batch.running import Note, Progress
+from firstspike.batch.sheets import add_sheet
 from firstspike.batch.workdir import Workdir
 from firstspike.engine import pipeline
 from firstspike.engine.protocol import Prediction
 from firstspike.errors import InputError
-from firstspike.files.picture import Document, Index, Picture
-from firstspike.files.reading import need_zarr
+from firstspike.files import kinds
+from firstspike.files.enlarging import enlarge
+from firstspike.files.page_files import pack_pages
+from firstspike.files.picture import Document, Index, PdfPages, Picture
+from firstspike.files.reading import need_pdf, need_zarr
 from firstspike.files.tiled import encode_tiles
 from firstspike.files.writing import SOFTWARE, tiff_flavour, write_masks, write_series
 from firstspike.pixels import to_grey
+from firstspike.scans.background import in_8_bits
+from firstspike.scans.cleaning import cleaned
+from firstspike.scans.layers import Layers
+from firstspike.scans.upscaling import for_enlarged
 from firstspike.tiling import Region
 
 Put = Callable[[Index, Region, np.ndarray], Any]
-
-
-def _inked(mask: np.ndarray, foreground: str, ink: str) -> np.ndarray:
-    return mask if ink == "keep" or (ink == "white") == (foreground == "bright") else ~mask
 
 
 def _index(plane: int, shape: tuple[int, ...]) -> Index:
@@ -46,7 +51,7 @@ def _keep(
     prediction: Prediction,
 ) -> tuple[Any, list[np.ndarray]]:
     """Put a block's mask away. Gives what `put` returns, and the block's part of the previews."""
-    mask = _inked(prediction.planes["mask"], prediction.foreground, ink)
+    mask = inked(prediction.planes["mask"], prediction.foreground, ink)
     samples = [to_grey(thinned(one, core, shape[-2:])) for one in (pixels, mask)] if shown else []
     return put and put(_index(plane, shape), core, mask), samples
 
@@ -60,31 +65,73 @@ class FileSegmenter:
     """One file's work. It collects a note for each plane, and previews if they are wanted."""
 
     settings: Settings
+    source: Path
     suffix: str  # of the output
+    apart: bool  # each page becomes a file of its own, in an archive
     shown: bool
     document: Document
     progress: Progress
     notes: list[Note] = field(default_factory=list)
     previews: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        settings, model = self.settings, self.settings.model
+        self.record = settings.record
+        if settings.grey or self.suffix == ".pdf" or kinds.signature(self.source) == "pdf":
+            model = for_pages(model)
+        if self.suffix != ".pdf":  # a PDF also needs each page at its own size
+            self.document = enlarge(self.document, settings.upscale or 1, settings.most_pixels)
+            model = for_enlarged(model, settings.upscale or 1)
+        self.settings = replace(settings, model=model)
+
     @property
     def by_blocks(self) -> bool:
-        return self.document.by_blocks
+        return self.document.by_blocks and not (self.apart or self.settings.grey or self.suffix == ".pdf")
 
-    def _planes(self, picture: Picture) -> Iterator[np.ndarray]:
+    def _analyses(self, picture: Picture) -> Iterator[tuple[str, np.ndarray, Analysis]]:
         for indices in picture.volumes():
             analyses = analyze_volume(picture, indices, self.settings, self.progress.executor)
             for index, (plane, analysis) in zip(indices, analyses, strict=True):
-                mask = _inked(analysis.mask, analysis.foreground, self.settings.ink)
-                photograph = self.document.flavour == "pdf" and photographs.is_photograph(to_grey(plane))
-                doubts = (*analysis.doubts, *[photographs.DOUBT] * photograph)
-                self.notes.append(
-                    Note.of(picture.plane_name(index), replace(analysis, doubts=doubts), mask.shape)
-                )
-                if self.shown:
-                    self.previews.append(previews(plane, mask, bool(doubts)))
+                yield picture.plane_name(index), plane, analysis
                 self.progress.advance(share_of_file(self.document, picture))
-                yield mask
+
+    def _planes(self, picture: Picture) -> Iterator[np.ndarray]:
+        for name, plane, analysis in self._analyses(picture):
+            if self.settings.grey:
+                result = cleaned(plane, analysis)
+            else:
+                result = inked(analysis.mask, analysis.foreground, self.settings.ink)
+            self.notes.append(Note.of(name, analysis, result.shape))
+            if self.shown:
+                self.previews.append(previews(plane, result, bool(analysis.doubts)))
+            yield result
+
+    def _write_pdf(self, file: BinaryIO | None) -> None:
+        need_pdf("writing a PDF")
+        from firstspike.files.pdf_book import NewPdf
+
+        pages = self.document.pdf or NewPdf(self.source, self.document.count)
+        for picture in self.document.pictures:
+            (self._keep_pages if self.settings.as_scanned else self._convert_pages)(pages, picture)
+        if file:
+            pages.save(file, f"{SOFTWARE} {self.record}")
+
+    def _keep_pages(self, pages: PdfPages, picture: Picture) -> None:
+        for index in np.ndindex(picture.shape[:-2]):
+            self.progress.executor.check()
+            pages.keep(picture, picture.read(index, picture.pick(self.settings.channel)))
+            self.notes.append(Note(picture.plane_name(index)))
+            self.progress.advance(share_of_file(self.document, picture))
+
+    def _convert_pages(self, pages: PdfPages, picture: Picture) -> None:
+        workers = self.progress.executor.local.threads
+        for name, plane, analysis in self._analyses(picture):
+            final, result, reason = add_sheet(pages, picture, plane, analysis, self.settings, workers)
+            self.notes.append(Note.of(name, final, final.mask.shape)._replace(passed=reason))
+            if self.shown:
+                after = in_8_bits(plane) if result is None else result
+                after = after.drawn() if isinstance(after, Layers) else after
+                self.previews.append(previews(plane, after, bool(final.doubts)))
 
     def _blocks(
         self, picture: Picture, put: Put | None, done: Mapping[str, Any] | None = None
@@ -110,8 +157,11 @@ class FileSegmenter:
 
     def run(self, files: Mapping[str, BinaryIO]) -> tuple[list[Note], list[str]]:
         """Write the masks to `files["mask"]`, if there is one. Gives the notes and the previews."""
-        document, record = self.document, self.settings.record
-        if not files:
+        document, record = self.document, self.record
+        masks = ((picture, self._planes(picture)) for picture in document.pictures)
+        if self.suffix == ".pdf":
+            self._write_pdf(files.get("mask"))
+        elif not files:
             for picture in document.pictures:
                 for _ in self._blocks(picture, None) if self.by_blocks else self._planes(picture):
                     pass
@@ -129,12 +179,13 @@ class FileSegmenter:
                 bool if plain else np.uint8,
                 tiled=True,
             )
+        elif self.apart:
+            pack_pages(files["mask"], self.suffix, masks, record)
         else:
-            masks = ((picture, self._planes(picture)) for picture in document.pictures)
             write_masks(files["mask"], self.suffix, document, masks, record)
         return self.notes + passed_pages(document), self.previews
 
-    def build(self, work: Workdir, ome: bool) -> tuple[list[Note], list[str]]:
+    def build(self, work: Workdir) -> tuple[list[Note], list[str]]:
         """Fill a Zarr store, leaving out the blocks that an earlier run finished."""
         need_zarr("writing Zarr")
         from firstspike.files.zarr_writing import Store, new_layout
@@ -144,12 +195,14 @@ class FileSegmenter:
             raise InputError(
                 "it has several pages or series, and a Zarr store holds one. Name a .tif as the output"
             )
-        layout = self.document.layout
+        if self.settings.grey:
+            raise InputError("--grey writes no Zarr. Name a .tif as the output, or add --format tif")
+        layout, ome = self.document.layout, self.suffix == ".ome.zarr"
         if layout is None or (ome and layout.multiscale is None):
             layout = new_layout(picture, ome or self.document.flavour != "plain")
         store, done = Store(work.folder.absolute(), layout), work.done()
         if not done:
-            store.create(f"{SOFTWARE} {self.settings.record}")
+            store.create(f"{SOFTWARE} {self.record}")
         for step in self._blocks(picture, store.put, done):
             work.note(step.name, step.state)
         for level in store.shrinking():

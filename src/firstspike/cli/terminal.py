@@ -121,9 +121,7 @@ def summarise(outcomes: "Sequence[Outcome]", inputs: "Inputs") -> bool:
     ]
     lists = {
         "No images, so left out": [str(path) for path in inputs.ignored],
-        "No plain scans, so left as they are": [
-            f"{name}: {note.passed}" for name, note in pages if note.passed
-        ],
+        "Left as they were": [f"{name}: {note.passed}" for name, note in pages if note.passed],
         "Blank": [name for name, note in pages if note.blank],
         "Doubtful": [f"{name}: {'; '.join(note.doubts)}" for name, note in pages if note.doubts],
         "Failed": [f"{one.source}: {one.error}" for one in outcomes if one.error],

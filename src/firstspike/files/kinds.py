@@ -4,8 +4,6 @@ import mimetypes
 import os
 from pathlib import Path
 
-from firstspike.errors import InputError
-
 UNREADABLE = (
     "it is damaged, or in a format that cannot be read. These can: "
     "PNG, TIFF, JPEG, JPEG 2000, WebP, BMP, GIF, PNM, PDF, Zarr, CZI, ND2 and LIF"
@@ -60,11 +58,6 @@ def signature(path: Path) -> str | None:
 
 def is_image(path: Path) -> bool:
     return named_like_an_image(path) or signature(path) is not None
-
-
-def check_pdf_pair(from_pdf: bool, output: Path) -> None:
-    if from_pdf != (output.suffix.lower() == ".pdf"):
-        raise InputError("a PDF gives a PDF, and only a PDF does. Change the extension of the output")
 
 
 def output_suffix(output: Path) -> str:

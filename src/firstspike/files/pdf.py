@@ -1,6 +1,5 @@
 """Scanned PDFs. Each scan's image is replaced where it stands, so all else in the file survives."""
 
-import io
 import mmap
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -10,18 +9,16 @@ from typing import BinaryIO
 
 import numpy as np
 import pikepdf
-import tifffile
-from pikepdf import Array, Dictionary, Name, Object
+from pikepdf import Dictionary, Name, Object
 
 from firstspike.errors import InputError
-from firstspike.files.pdf_content import Contents, Key, entry
+from firstspike.files.pdf_content import Content, Contents, Key, entry
+from firstspike.files.pdf_images import Painter, drawing
 from firstspike.files.pdf_pages import check_image, why_no_scan
+from firstspike.files.pdf_pictures import orientation, scan_picture, whole_pages
 from firstspike.files.pdf_render import Renderer, UnreadableError
-from firstspike.files.picture import Document, Masked, Picture, page
-from firstspike.files.writing import group_4
-
-_OUTDATED_KEYS = ("/Decode", "/Alternates", "/SMaskInData", "/Intent")
-_D65 = [0.9505, 1, 1.089]
+from firstspike.files.picture import Document, Picture
+from firstspike.scans.layers import Layers
 
 
 def _is_signed(pdf: pikepdf.Pdf) -> bool:
@@ -49,69 +46,61 @@ def _check_whole(file: BinaryIO) -> None:
             raise InputError(f"it is damaged: only {len(pdf.pages)} of its {stated} pages can be found")
 
 
-def _sort_pages(pdf: pikepdf.Pdf, renderer: Renderer, passed: dict[int, str]) -> dict[Key, list[int]]:
-    """The pages of each scanned image. The other pages go to `passed`, with any scan that they share."""
-    scans: dict[Key, list[int]] = {}
-    contents, elsewhere = Contents(), set[Key]()
-    for number, sheet in enumerate(pdf.pages, 1):
-        content = contents.of(sheet)
-        if reason := why_no_scan(content, renderer, number):
-            passed[number] = reason
-            elsewhere |= content.images.keys()
-        else:
-            scans.setdefault(next(iter(content.images)), []).append(number)
-    renderer.close()
-    for shared in elsewhere & scans.keys():
-        passed |= dict.fromkeys(scans.pop(shared), "its image is also part of a page that is no plain scan")
-    return scans
-
-
-def _replace(image: Object, mask: np.ndarray, grey: Object) -> None:
-    coded = group_4(mask)
-    with tifffile.TiffFile(io.BytesIO(coded)) as file:
-        (start,), (length,) = file.pages.first.dataoffsets, file.pages.first.databytecounts
-    parameters = Dictionary(K=-1, Columns=mask.shape[1], Rows=mask.shape[0])
-    image.write(coded[start : start + length], filter=Name.CCITTFaxDecode, decode_parms=parameters)
-    image.ColorSpace, image.BitsPerComponent = grey, 1
-    image.Height, image.Width = mask.shape
-    for key in _OUTDATED_KEYS:
-        if key in image:
-            del image[key]
-
-
 class _Scans:
-    def __init__(self, pdf: pikepdf.Pdf, renderer: Renderer, most_pixels: int) -> None:
+    """The plain scans of a PDF, and a `PdfPages` that replaces them."""
+
+    def __init__(self, pdf: pikepdf.Pdf, renderer: Renderer, prover: Renderer, most_pixels: int) -> None:
         self.pdf, self.renderer, self.most_pixels = pdf, renderer, most_pixels
+        self.pdfa_part = pdf.open_metadata().get("pdfaid:part")
         self.passed: dict[int, str] = {}
-        self.pages = _sort_pages(pdf, renderer, self.passed)
-        self.images: dict[str, Object] = {}
+        self.pages: dict[Key, list[tuple[int, Content]]] = {}  # those of each scanned image
+        self._given: dict[str, tuple[Object, int]] = {}  # each picture's image and orientation
+        contents, elsewhere = Contents(), set[Key]()
+        for number, sheet in enumerate(pdf.pages, 1):
+            content = contents.of(sheet)
+            if reason := why_no_scan(content, prover, number):
+                self.passed[number] = reason
+                elsewhere |= content.images.keys()
+            else:
+                self.pages.setdefault(next(iter(content.images)), []).append((number, content))
+        for shared in elsewhere & self.pages.keys():
+            for number, _ in self.pages.pop(shared):
+                self.passed[number] = "its image is also part of a page that is no plain scan"
 
     def pictures(self) -> Iterator[Picture]:
-        for key, numbers in self.pages.items():
-            image, name = self.pdf.get_object(key), "page " + ", ".join(map(str, numbers))
+        sheets = list(self.pdf.pages)
+        for key, pages in self.pages.items():
+            (first, content), numbers = pages[0], [number for number, _ in pages]
+            (image, place), name = content.images[key], "page " + ", ".join(map(str, numbers))
             try:
                 check_image(image, self.most_pixels)
-                pixels = self.renderer.image(numbers[0])
+                pixels = self.renderer.image(first)
             except UnreadableError as error:
                 self.passed |= dict.fromkeys(numbers, str(error))
                 continue
-            self.images[name] = image
-            yield page(pixels.shape[:2], lambda pixels=pixels: pixels, pixels.ndim == 3, name=name)  # type: ignore[misc]
+            self._given[name] = image, orientation(sheets[first - 1], place)
+            yield scan_picture(sheets[first - 1], content, pixels, name)
 
-    def save_with(self, file: BinaryIO, masked: Iterator[Masked], record: str) -> None:
-        part = self.pdf.open_metadata().get("pdfaid:part")
-        # PDF/A allows a device's colours only with an output intent.
-        grey = Array([Name.CalGray, Dictionary(WhitePoint=_D65, Gamma=2.2)]) if part else Name.DeviceGray
-        for picture, masks in masked:
-            (mask,) = masks
-            _replace(self.images[picture.name], mask, grey)
+    def keep(self, picture: Picture, pixels: np.ndarray) -> None:
+        """It is there already."""
+
+    def put(self, picture: Picture, pixels: np.ndarray, result: Layers | np.ndarray, may_grow: bool) -> bool:
+        image, turn = self._given[picture.name]
+        drawn = drawing(result, turn)
+        if not may_grow and drawn.size > len(image.read_raw_bytes()):
+            return False
+        Painter(self.pdf, calibrated=bool(self.pdfa_part)).paint(image, drawn)
+        return True
+
+    def save(self, file: BinaryIO, record: str) -> None:
         # Part 4 of PDF/A forbids the document information dictionary.
-        (self.pdf.Root if part == "4" else self.pdf.docinfo)["/firstspike"] = record
+        (self.pdf.Root if self.pdfa_part == "4" else self.pdf.docinfo)["/firstspike"] = record
         self.pdf.save(file, fix_metadata_version=False)
 
 
 @contextmanager
-def open_pdf(path: Path, most_pixels: int) -> Iterator[Document]:
+def open_pdf(path: Path, most_pixels: int, every_page: bool) -> Iterator[Document]:
+    """Its pictures are its plain scans, which can be replaced, or `every_page` as a viewer shows it."""
     with ExitStack() as stack:
         # Each library seeks in a file of its own. Neither takes every name that a file can have.
         edited = stack.enter_context(path.open("rb"))
@@ -125,12 +114,14 @@ def open_pdf(path: Path, most_pixels: int) -> Iterator[Document]:
             raise InputError("it is damaged, or no PDF") from None
         if pdf.is_encrypted:
             raise InputError("it is locked: its owner has encrypted it. Save an unlocked copy first")
-        if _is_signed(pdf):
+        if not every_page and _is_signed(pdf):
             raise InputError("it is signed, and changing its pages would break the signature")
         if pdf.get_warnings():  # it was mended, and PDFium might mend it in another way
             shown = stack.enter_context(TemporaryFile())
             pdf.save(shown, fix_metadata_version=False)
-        scans = _Scans(pdf, stack.enter_context(closing(Renderer(shown))), most_pixels)
-        yield Document(
-            scans.pictures(), len(scans.pages), "pdf", passed=scans.passed, save_with=scans.save_with
-        )
+        renderer, prover = (stack.enter_context(closing(Renderer(shown))) for _ in range(2))
+        if every_page:
+            yield Document(whole_pages(pdf, renderer, prover, most_pixels), len(pdf.pages))
+        else:
+            scans = _Scans(pdf, renderer, prover, most_pixels)
+            yield Document(scans.pictures(), len(scans.pages), "pdf", passed=scans.passed, pdf=scans)

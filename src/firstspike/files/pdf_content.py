@@ -50,8 +50,14 @@ class Contents:
     def __init__(self) -> None:
         self._known: dict[tuple[Key, Key], Content] = {}
 
-    def of(self, page: pikepdf.Page) -> Content:
-        return self._read(page.obj, page.obj, 0)
+    def of(self, page: pikepdf.Page, annotated: bool = False) -> Content:
+        content = self._read(page.obj, page.obj, 0)
+        for annotation in page.obj.get("/Annots", ()) if annotated else ():
+            looks = entry(annotation, "/AP", "/N")  # one form, or one for each state
+            for look in looks.values() if isinstance(looks, Dictionary) else [looks]:
+                if isinstance(look, Stream):
+                    content.include(self._called(look, page.obj, 0), Matrix())
+        return content
 
     def _called(self, stream: Stream, owner: Object, depth: int) -> Content:
         """A stream without resources uses those of `owner`."""
@@ -60,7 +66,7 @@ class Contents:
         owner = stream if "/Resources" in stream else owner
         key = stream.objgen, owner.objgen
         if key not in self._known:
-            self._known[key] = Content(malformed=True)  # what a form that draws itself finds
+            self._known[key] = Content(steps=MOST_STEPS + 1)  # what a form that draws itself finds
             if depth < _DEEPEST:
                 self._known[key] = self._read(stream, owner, depth + 1)
         return self._known[key]

@@ -6,13 +6,17 @@ import zlib
 import cv2
 import numpy as np
 import pikepdf
-from pikepdf import Array, Name, Object
+from pikepdf import Array, Name, Object, Rectangle
 from PIL import ImageFile, Jpeg2KImagePlugin, JpegImagePlugin
 
 from firstspike.files.pdf_content import MOST_STEPS, Content
 from firstspike.files.pdf_render import Renderer, UnreadableError
 from firstspike.files.picture import check_size
+from firstspike.files.raster import no_size_guard
 
+TOO_INTRICATE = f"it takes over {MOST_STEPS:,} steps to draw"
+_BITONAL = "it is black and white already"
+_SLACK = 1  # points by which an image may miss the edge of the page that it fills
 _LEAST_COVER = 0.5  # of the page; a scan may have been given margins, and an illustration is smaller
 _UNSEEN = 8  # grey levels
 _EDGE = np.ones((5, 5), np.uint8)  # around which a renderer blends an image with its surroundings
@@ -52,7 +56,8 @@ def check_image(image: Object, most_pixels: int) -> None:
     check_size(size[::-1], most_pixels, "an image in it")
     try:
         if filters and filters[-1] in _HEADERS:
-            coded = _HEADERS[filters[-1]](io.BytesIO(_unwrapped(image)))
+            with no_size_guard():
+                coded = _HEADERS[filters[-1]](io.BytesIO(_unwrapped(image)))
         else:
             if filters and filters[-1] == Name.FlateDecode:
                 _inflate(_unwrapped(image))
@@ -97,24 +102,41 @@ def _why_not_alone(on_black: np.ndarray, on_white: np.ndarray) -> str | None:
     return None
 
 
-def why_not_drawn(content: Content) -> str | None:
-    """Why a renderer should not be given the page."""
+def _why_not_one_image(content: Content) -> str | None:
     if content.steps > MOST_STEPS:
-        return f"it takes over {MOST_STEPS:,} steps to draw"
-    return "its content is malformed" if content.malformed else None
-
-
-def why_no_scan(content: Content, renderer: Renderer, number: int) -> str | None:
-    if reason := why_not_drawn(content):
-        return reason
+        return TOO_INTRICATE
+    if content.malformed:
+        return "its content is malformed"
     if content.draws != 1 or not content.images:
         return "it has several images" if content.draws > 1 else "it has no image that could be replaced"
     ((image, _),) = content.images.values()
+    if image.get("/ImageMask"):
+        return _BITONAL
     if "/SMask" in image or "/Mask" in image or image.get("/SMaskInData", 0) != 0:
         return "its image is partly transparent"
-    if image.get("/ImageMask") or image.get("/BitsPerComponent") == 1:
-        return "it is black and white already"
+    return None
+
+
+def why_no_scan(content: Content, prover: Renderer, number: int) -> str | None:
+    """Why the page with this number and content is no grey or colour scan, or None if it is one."""
+    if reason := _why_not_one_image(content):
+        return reason
+    ((image, _),) = content.images.values()
+    if image.get("/BitsPerComponent") == 1:
+        return _BITONAL
     try:
-        return _why_not_alone(*renderer.proofs(number))
+        return _why_not_alone(*prover.proofs(number))
     except UnreadableError as error:
         return str(error)
+
+
+def fills_page(content: Content, box: Rectangle, prover: Renderer, number: int) -> bool:
+    """Whether the page, whose visible part is `box`, shows the whole of one image and nothing else."""
+    if _why_not_one_image(content):
+        return False
+    ((_, place),) = content.images.values()
+    corners = place.transform(Rectangle(0, 0, 1, 1)).as_array()
+    if not np.allclose([*map(float, corners)], [*map(float, box.as_array())], rtol=0, atol=_SLACK):
+        return False
+    on_black, on_white = (proof[2:-2, 2:-2] for proof in prover.proofs(number))
+    return bool((on_black <= _UNSEEN).all() and (on_white >= 255 - _UNSEEN).all())

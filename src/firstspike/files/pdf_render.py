@@ -72,10 +72,23 @@ class Renderer:
         with self._page(number) as page:
             return _pixels(_only_image(page).get_bitmap())
 
+    def size(self, number: int) -> tuple[float, float]:
+        """The page's width and height as it is shown, in its own units."""
+        with self._page(number) as page:
+            return page.get_size()
+
+    def page(self, number: int, rows: int, columns: int) -> np.ndarray:
+        """The whole page in RGB, with its annotations."""
+        with self._page(number) as page:
+            bitmap = pdfium.PdfBitmap.new_native(columns, rows, raw.FPDFBitmap_BGR)
+            bitmap.to_numpy()[:] = 255
+            raw.FPDF_RenderPageBitmap(bitmap, page, 0, 0, columns, rows, 0, raw.FPDF_ANNOT)
+            return _pixels(bitmap)
+
     def proofs(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         """The page in grey, with black and then with white in place of its only image.
 
-        The stand-in lingers in the open document, so `close` must come before `image`.
+        The stand-in lingers in the open document, so a renderer that makes proofs must do nothing else.
         """
         proofs = []
         for tone in (0, 255):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, BinaryIO, Literal
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal, Protocol
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from firstspike.files import tags as tag_rules
 from firstspike.limits import LONGEST_THIN_PLANE, MOST_BLOCKWISE_PIXELS, THIN_SIDE
 from firstspike.pixels import frozen, to_grey
 from firstspike.tiling import Region, moved
+
+if TYPE_CHECKING:
+    from firstspike.scans.layers import Layers
 
 Index = tuple[int, ...]
 Window = Callable[[Index, int | None, Region], np.ndarray]
@@ -147,7 +150,21 @@ class Picture:
         raise InputError(f"{problem}. Pick one with --channel: {listing}{hint * unnamed}")
 
 
-Masked = tuple[Picture, Iterator[np.ndarray]]  # a picture and the masks of its planes, True for white
+Masked = tuple[Picture, Iterator[np.ndarray]]  # a picture and the masks of its planes, or their cleaned grey
+
+
+class PdfPages(Protocol):
+    """A PDF that is being written. Each plane is given once, in order, with its `pixels` as read."""
+
+    def keep(self, picture: Picture, pixels: np.ndarray) -> None:
+        """Leave a page as it was."""
+
+    def put(
+        self, picture: Picture, pixels: np.ndarray, result: "Layers | np.ndarray", may_grow: bool
+    ) -> bool:
+        """Show layers, a mask or a grey image in its place. False if it was kept, for being smaller."""
+
+    def save(self, file: BinaryIO, record: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -170,8 +187,7 @@ class Document:
     flavour: str = "plain"  # whose metadata its masks get: "plain", "imagej", "ome" or "pdf"
     parts: tuple[Path, ...] = ()  # all the files of a data set that has several, in order
     passed: dict[int, str] = field(default_factory=dict)  # PDF pages that are no plain scans, and why
-    # A PDF is not written anew: its scans are replaced in a copy.
-    save_with: Callable[[BinaryIO, Iterator[Masked], str], None] | None = None
+    pdf: PdfPages | None = None  # a PDF is not written anew: its scans are replaced in a copy
     by_blocks: bool = False  # it may be larger than memory, so its masks are written block by block
     layout: Layout | None = None  # that of a Zarr store, for its mask to copy
     companion: Path | None = None  # the file that holds its OME description

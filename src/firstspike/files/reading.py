@@ -51,14 +51,20 @@ def _kept_open(path: Path, most_pixels: int, _: uuid.UUID) -> tuple[object, list
 
 
 @contextmanager
-def open_document(path: Path, most_pixels: int = MOST_PIXELS) -> Iterator[Document]:
+def open_document(path: Path, most_pixels: int = MOST_PIXELS, every_page: bool = False) -> Iterator[Document]:
+    """The pictures of a PDF are its plain scans, unless `every_page` is to be drawn as a viewer shows it."""
     opening = uuid.uuid4()
-    with _open(path, most_pixels) as document:
+    with _open(path, most_pixels, every_page) as document:
         pictures = (
             replace(one, window=one.window and _Portable(one.window, path, most_pixels, number, opening))
             for number, one in enumerate(document.pictures)
         )
         yield replace(document, pictures=pictures)
+
+
+def need_pdf(purpose: str) -> None:
+    if not (find_spec("pikepdf") and find_spec("pypdfium2")):
+        raise missing_extra("pdf", purpose)
 
 
 def need_zarr(purpose: str) -> None:
@@ -74,7 +80,7 @@ def _by_blocks(file: tifffile.TiffFile, most_pixels: int) -> bool:
 
 
 @contextmanager
-def _open(path: Path, most_pixels: int) -> Iterator[Document]:
+def _open(path: Path, most_pixels: int, every_page: bool = False) -> Iterator[Document]:
     kind, suffix = kinds.signature(path), path.suffix.lower()
     if kind == "zarr":
         need_zarr("reading Zarr")
@@ -102,11 +108,10 @@ def _open(path: Path, most_pixels: int) -> Iterator[Document]:
                 document = Document(tiff.pages(file, most_pixels), len(file.pages))
             yield replace(document, by_blocks=_by_blocks(file, most_pixels), companion=companion)
     elif kind == "pdf" or (kind is None and suffix == ".pdf"):
-        if not (find_spec("pikepdf") and find_spec("pypdfium2")):
-            raise missing_extra("pdf", "reading a PDF")
+        need_pdf("reading a PDF")
         from firstspike.files.pdf import open_pdf
 
-        with open_pdf(path, most_pixels) as document:
+        with open_pdf(path, most_pixels, every_page) as document:
             yield document
     else:
         try:

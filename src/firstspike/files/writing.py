@@ -13,6 +13,7 @@ from firstspike.errors import InputError
 from firstspike.files import tags
 from firstspike.files.picture import Document, Index, Masked, Picture
 from firstspike.files.tiled import in_file_order, tile_shape
+from firstspike.scans.background import in_8_bits
 
 SOFTWARE = f"firstspike {__version__}"
 _PNG_EFFORT = 4  # within a tenth of the smallest size, in two thirds of the time
@@ -29,6 +30,15 @@ def group_4(mask: np.ndarray, kept: tags.Tags | None = None, **options: Any) -> 
     return buffer.getvalue()
 
 
+def _deflated(grey: np.ndarray, kept: tags.Tags, **options: Any) -> bytes:
+    """A one-page TIFF."""
+    buffer = io.BytesIO()
+    Image.fromarray(grey).save(
+        buffer, "TIFF", compression="tiff_adobe_deflate", tiffinfo=tags.for_pillow(kept), **options
+    )
+    return buffer.getvalue()
+
+
 def _resolution(picture: Picture) -> dict[str, Any]:
     return {} if picture.dpi is None else {"dpi": picture.dpi}
 
@@ -37,7 +47,10 @@ def _write_png(file: BinaryIO, masked: Iterator[Masked], record: str) -> None:
     planes = ((picture, mask) for picture, masks in masked for mask in masks)
     picture, mask = next(planes)
     if next(planes, None) is not None:
-        raise InputError("it has several pages or planes, and a PNG holds one. Name a .tif as the output")
+        raise InputError(
+            "it has several pages or planes, and a PNG holds one. "
+            "Name a .tif as the output, or a folder with --format png"
+        )
     text = PngImagePlugin.PngInfo()
     for keyword, value in (
         tags.for_png(picture.tags) | {"Software": SOFTWARE, "Description": record}
@@ -50,8 +63,9 @@ def _write_pages(file: BinaryIO, masked: Iterator[Masked], record: str) -> None:
     pages = TiffImagePlugin.AppendingTiffWriter(file)
     for picture, masks in masked:
         for mask in masks:
+            code = group_4 if mask.dtype == bool else _deflated
             pages.write(
-                group_4(mask, picture.tags, software=SOFTWARE, description=record, **_resolution(picture))
+                code(mask, picture.tags, software=SOFTWARE, description=record, **_resolution(picture))
             )
             pages.newFrame()
 
@@ -136,12 +150,10 @@ def tiff_flavour(source: Document, suffix: str) -> str:
 
 def write_masks(file: BinaryIO, suffix: str, source: Document, masked: Iterator[Masked], record: str) -> None:
     """Write in the format of `suffix`, one page at a time. `file` must be readable too."""
-    if source.save_with is not None:
-        source.save_with(file, masked, f"{SOFTWARE} {record}")
-    elif suffix == ".png":
+    if suffix == ".png":
         _write_png(file, masked, record)
     elif (flavour := tiff_flavour(source, suffix)) == "plain":
         _write_pages(file, masked, record)
     else:
-        as_bytes = ((picture, (mask * np.uint8(255) for mask in masks)) for picture, masks in masked)
+        as_bytes = ((picture, map(in_8_bits, masks)) for picture, masks in masked)
         write_series(file, as_bytes, flavour, record, np.uint8)

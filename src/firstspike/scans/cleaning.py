@@ -1,0 +1,94 @@
+"""The cleaned grey image: the ink as it was scanned, on flat white."""
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from firstspike.api import Analysis, ModelLike, analyze, for_pages, resolve
+from firstspike.pixels import Planes, to_grey
+from firstspike.scans.background import grown, in_8_bits, marked, paper_under, stroke_width
+
+_RIM = 2  # pixels around a mark, which hold its soft edge
+_QUIET = 0.06  # noise, as a share of the ink's contrast, that costs an OCR engine nothing
+_HEAVY = 0.25
+_FAINTEST = 0.05  # of the paper's brightness
+_SIGNIFICANT = 5  # standard deviations of the paper's grain
+_OFF_PAGE = 0.1  # the chance of being on the page under which faint marks are the grain of a desk
+_TINTED = 0.5  # how dark ink is made that differs from its paper in hue alone
+
+
+def _denoised(grey: np.ndarray, ink: np.ndarray, width: float) -> np.ndarray:
+    """Smoothed no more than its noise calls for, so a good scan stays as it is."""
+    median, bare = cv2.medianBlur(grey, 3), ~grown(ink, _RIM)
+    if not (ink.any() and bare.any()):
+        return grey
+    noise = np.sqrt(np.mean(np.square(cv2.absdiff(grey, median)[bare], dtype=np.float32)))
+    share = noise / max(np.mean(paper_under(median, ~bare)[ink]) - np.mean(median[ink]), 1)
+    if share < _QUIET:
+        return grey
+    return cv2.GaussianBlur(median if share > _HEAVY else grey, (0, 0), min(0.4 + 3 * share, width / 3))
+
+
+def _faint_marks(bare: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
+    """Narrow marks that stand out from the grain of a page without its ink, and the paper under them.
+
+    A closing removes what is narrow, and leaves the edges of stains and shadows where they are.
+    """
+    smooth = cv2.GaussianBlur(bare, (0, 0), max(width / 3, 0.7))
+    paper = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, np.ones((2 * round(2 * width) + 3,) * 2, np.uint8))
+    depth = cv2.subtract(paper, smooth)
+    usual, high = np.quantile(depth[::3, ::3], [0.5, 0.84])
+    least = usual + _SIGNIFICANT * max(high - usual, 0.5)
+    return (depth > least) & (depth > paper * np.float32(_FAINTEST)), paper - np.minimum(paper, round(usual))
+
+
+def cleaned(pixels: np.ndarray, analysis: Analysis) -> np.ndarray:
+    """One plane, grey or RGB, from its analysis."""
+    scan = in_8_bits(pixels)
+    if analysis.kind == "picture":
+        return to_grey(scan).copy()
+    scan, ink = ~scan if analysis.foreground == "bright" else scan, analysis.objects
+    width = max(stroke_width(ink), 2)
+    grey, near = _denoised(to_grey(scan), ink, width), grown(ink, _RIM)
+    faint, paper = _faint_marks(np.where(near, paper_under(grey, near), grey), width)
+    flat = cv2.divide(grey, np.maximum(paper, 1), scale=255)
+    if scan.ndim == 3:
+        change = np.maximum.reduce(cv2.split(cv2.absdiff(scan, paper_under(scan, near))))
+        flat = np.where(ink, np.minimum(flat, 255 - cv2.convertScaleAbs(change, alpha=_TINTED)), flat)
+    faint &= marked(analysis.field, ink.shape, _OFF_PAGE, unknown=True)
+    # Ink is given in linear light. That deepens pale print, which Tesseract's one threshold would break.
+    marks = np.where(near, cv2.multiply(flat, flat, scale=1 / 255), np.where(grown(faint, _RIM), flat, 255))
+    pictures = marked(analysis.pictures, ink.shape)
+    return np.where(pictures, to_grey(in_8_bits(pixels)), marks) if pictures.any() else marks
+
+
+def clean(
+    image: ArrayLike, model: ModelLike = "adaptive", *, rgb: bool | None = None, workers: int | None = None
+) -> np.ndarray:
+    """Turn a scanned page into a cleaned grey image, which OCR reads better than the scan or a mask.
+
+    Shadows, stains and grain become flat white. The ink keeps its soft edges and its differences of tone,
+    and is always dark. Faint marks that the mask drops stay, and so do pictures.
+
+    Args:
+        image: (..., rows, columns) grey or (..., rows, columns, 3 or 4) colour, of any real dtype.
+            Leading axes are pages, and each is cleaned on its own, in memory.
+        model: A name, a model or the path of a weights file, as for `segment`. It finds the ink.
+        rgb: Whether the last axis is colour. By default it is if it has 3 or 4 entries.
+        workers: Threads, by default one per core. It never changes the result.
+
+    Returns:
+        A uint8 array without the colour axis. Paper is 255.
+
+    Examples:
+        >>> page = np.full((60, 80), 200, np.uint8)
+        >>> page[20:24, 10:70] = 100
+        >>> np.unique(clean(page)).tolist()
+        [64, 255]
+    """
+    chosen, planes = for_pages(resolve(model)), Planes(image, rgb)
+    grey = np.empty(planes.shape, np.uint8)
+    for number, index in enumerate(np.ndindex(planes.shape[:-2])):
+        plane = planes[number]
+        grey[index] = cleaned(plane, analyze(plane, chosen, rgb=plane.ndim == 3, workers=workers))
+    return grey
