@@ -30,7 +30,7 @@ class Given:
         return image.then(lambda: self)
 
     def predict(self, window, block, names):
-        planes = {"mask": window > 0, "depth": window}
+        planes = {"mask": window > 0, "depth": window, "tone": window.astype(np.float16)}
         return Prediction({name: planes[name] for name in planes.keys() & names}, "bright", [])
 
     def decide(self, tallies, shape):
@@ -116,6 +116,24 @@ def test_a_bead_is_not_cut_along_z(seed, step):
     radii = 4 + 1.2 * heights**2 + rng.normal(0, 0.4, heights.size)
     bead = np.pad([discs((24, 24), [12 + rng.normal(0, 0.4, 2)], radius) for radius in radii], 2)
     assert labelled(depth_of(bead * 1), pixel_size=(step, 1, 1)).max() == 1
+
+
+@pytest.mark.parametrize("dimmer", [1, 5])
+def test_blurred_nuclei_part_where_their_column_is_dim_and_a_bead_holds_where_it_is_narrow(dimmer):
+    heights = np.arange(30)
+
+    def count(radii, tones):
+        column = np.stack([discs((30, 30), [(15, 15)], radius) for radius in radii])
+        tone = column * tones[:, None, None]
+        result = fs.Analysis(Given(), "bright", False, mask=column, depth=depth_of(column * 1), _tone=tone)
+        return fs.label(result, pixel_size=(2, 1, 1)).max()
+
+    def glow(middle):
+        return np.exp(-np.square((heights - middle) / 4) / 2)
+
+    assert count(np.full(30, 9), glow(6) + glow(23) / dimmer) == 2
+    hourglass = 4 + np.abs(heights - 15) / 4
+    assert (count(hourglass, np.ones(30)), count(hourglass, 1 / hourglass**2 / dimmer)) == (2, 1)
 
 
 def test_one_wrong_plane_neither_joins_nor_cuts_nuclei():

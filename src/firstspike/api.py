@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from firstspike.engine import pipeline, protocol
 from firstspike.engine.blocks import Stack
 from firstspike.engine.executors import Executor, thread_count
-from firstspike.engine.protocol import KINDS, Decision, combine
+from firstspike.engine.protocol import KINDS, Decision, combine, label_names
 from firstspike.errors import InputError
 from firstspike.limits import MOST_PIXELS
 from firstspike.models.adaptive import Adaptive
@@ -49,6 +49,7 @@ class Analysis(Decision[Model]):
     mask: np.ndarray
     depth: np.ndarray | None = field(default=None, repr=False)
     _sure: np.ndarray | None = field(default=None, repr=False)  # foreground that is at least 95% sure
+    _tone: np.ndarray | None = field(default=None, repr=False)  # of a stack, to part objects along Z
 
     @property
     def objects(self) -> np.ndarray:
@@ -239,7 +240,7 @@ def analyze(
         )
     planes = Planes(image, rgb)
     stack = Stack.of(planes, Executor(thread_count(workers)))
-    return analyze_stack(resolve(model), stack, planes.shape, ("mask", "sure", "depth"))
+    return analyze_stack(resolve(model), stack, planes.shape, label_names(stack))
 
 
 def analyze_stack(model: Model, stack: Stack, shape: tuple[int, ...], names: Collection[str]) -> Analysis:
@@ -249,5 +250,9 @@ def analyze_stack(model: Model, stack: Stack, shape: tuple[int, ...], names: Col
     decision = replace(combine(decisions), model=shared) if len(decisions) > 1 else decisions[0]
     shaped = {name: values.reshape(shape) for name, values in arrays.items()}
     return Analysis(
-        **vars(decision), mask=shaped["mask"], depth=shaped.get("depth"), _sure=shaped.get("sure")
+        **vars(decision),
+        mask=shaped["mask"],
+        depth=shaped.get("depth"),
+        _sure=shaped.get("sure"),
+        _tone=shaped.get("tone"),
     )

@@ -16,24 +16,25 @@ from firstspike.batch.previews import thinned
 from firstspike.batch.running import Progress
 from firstspike.engine import blocks, pipeline
 from firstspike.engine.blocks import Plane
-from firstspike.engine.protocol import Decision, Prediction, combine
+from firstspike.engine.protocol import Decision, Prediction, combine, label_names
 from firstspike.files.picture import Index, Picture
 from firstspike.files.tiled import Tiles, encode_tiles
 from firstspike.files.zarr_writing import create_array, open_array
 from firstspike.objects.blockwise import Counter, cores, labels_in
-from firstspike.objects.counting import NAMES, Findings, block_coverage, inside, of_field
+from firstspike.objects.counting import Findings, block_coverage, inside, of_field
 from firstspike.objects.properties import Table
 from firstspike.objects.regions import Regions
 from firstspike.objects.watershed import connected
 from firstspike.tiling import Region
 
 _CHUNK = 1024  # small beside the windows that are counted
+_GUIDES = {"depth": np.uint8, "tone": np.float16}  # the planes by which objects are parted
 _MARKING = 0.3  # of the time, for showing progress
 
 
 class _Marked(NamedTuple):
     coverage: np.ndarray
-    has_depth: bool
+    stored: set[str]  # which of _GUIDES the model gave
     samples: list[np.ndarray]  # for the preview: of the pixels, the objects and the regions
 
 
@@ -52,12 +53,13 @@ def _put_marks(
     coverage = block_coverage(objects, pixels, regions, plane, core)
     place = (plane, *core)[-marks.ndim :]
     marks[place] = objects.view(np.uint8) + (objects & planes.get("sure", objects))
-    if "depth" in planes:
-        open_array(scratch / "depth")[place] = planes["depth"] * objects
+    stored = planes.keys() & _GUIDES
+    for name in stored:
+        open_array(scratch / name)[place] = np.where(objects, planes[name], 0)
     sampled = (
         [pixels, objects, *([regions.in_plane(plane, core)] if regions else [])] if plane == shown else []
     )
-    return _Marked(coverage, "depth" in planes, [thinned(one, core, marks.shape[-2:]) for one in sampled])
+    return _Marked(coverage, stored, [thinned(one, core, marks.shape[-2:]) for one in sampled])
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ class LargeCounter:
     progress: Progress  # it advances by planes
     scratch: Path
     _reaches: list[tuple[Region, Path, np.ndarray]] = field(default_factory=list)  # of each block's objects
-    _has_depth: bool = False
+    _stored: set[str] = field(default_factory=set)
     _samples: dict[int, list[list[np.ndarray]]] = field(default_factory=dict)  # by the top of their blocks
 
     @property
@@ -106,15 +108,15 @@ class LargeCounter:
     def _mark(self, shown: bool) -> tuple[Decision[Any], np.ndarray]:
         """Segment into the scratch store. Gives the decision and the coverage."""
         store, shape = self.scratch / "marks", self._shape
-        for path in store, self.scratch / "depth":
-            create_array(path, shape, "ZYX"[-len(shape) :], np.uint8, side=_CHUNK)
+        for name, dtype in {"marks": np.uint8, **_GUIDES}.items():
+            create_array(self.scratch / name, shape, "ZYX"[-len(shape) :], dtype, side=_CHUNK)
         image = inside(self.settings.stack(self.picture, self.indices, self.progress.executor), self.regions)
         keep = partial(_put_marks, self.scratch, self.regions, len(self.indices) // 2 if shown else None)
         decisions, total, in_plane = [], np.zeros((), np.int64), np.zeros((), np.int64)
-        for step in pipeline.run(self.settings.model, image, NAMES, keep, image.shape[0]):
+        for step in pipeline.run(self.settings.model, image, label_names(image), keep, image.shape[0]):
             self.progress.advance(_MARKING * step.pixels / math.prod(shape[-2:]))
             in_plane = in_plane + step.kept.coverage
-            self._has_depth |= step.kept.has_depth
+            self._stored |= step.kept.stored
             if step.kept.samples:
                 self._samples.setdefault(step.core[0].start, []).append(step.kept.samples)
             if step.decision is not None:
@@ -153,8 +155,8 @@ class LargeCounter:
             self.counting.split,
             self.settings.most_pixels,
             runs,
-            _Marks(self.scratch / "depth") if self._has_depth else None,
-            self.regions,
+            regions=self.regions,
+            **{name: _Marks(self.scratch / name) for name in self._stored},
         )
         parts, windows = {}, cores(shape)
         for number, part in enumerate(

@@ -38,6 +38,8 @@ class Prediction(NamedTuple):
         planes: Arrays of the size of the block's core, by name. A predictor leaves out those it lacks.
             "mask" is bool and True for white. "sure" is bool and True for foreground that is at least 95%
             sure. "times" is float32 ms. "depth" is uint8, from 0 at an object's edge to 255 in its middle.
+            "tone" is float16: how far a pixel stands from the background towards the foreground, in any
+            unit that the planes of a volume share.
         foreground: "dark" or "bright".
         tally: What `Predictor.decide` needs of the block. It is small and made of plain lists and numbers,
             because an interrupted run stores it as JSON.
@@ -86,6 +88,11 @@ class Decision(Generic[Model_co]):
     def from_json(cls, model: Any, stored: Mapping[str, Any]) -> "Decision[Any]":
         places = {doubt: tuple(box) for doubt, box in stored["places"].items()}
         return cls(model, **{**stored, "doubts": tuple(stored["doubts"]), "places": places})
+
+
+def label_names(image: Passes) -> tuple[str, ...]:
+    """The planes of a prediction that labelling reads."""
+    return "mask", "sure", "depth", *["tone"] * (image.shape[0] > 1)
 
 
 def combine(decisions: Sequence[Decision[Any]]) -> Decision[Any]:

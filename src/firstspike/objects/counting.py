@@ -11,13 +11,12 @@ import numpy as np
 from firstspike import api
 from firstspike.engine import pipeline
 from firstspike.engine.blocks import Plane, Stack
-from firstspike.engine.protocol import Decision, Model, combine
+from firstspike.engine.protocol import Decision, Model, combine, label_names
 from firstspike.objects.regions import Regions, blanked
 from firstspike.objects.selection import Limits, number_objects
 from firstspike.objects.splitting import raw_labels
 from firstspike.tiling import Region
 
-NAMES = ("mask", "sure", "depth")  # the planes of a prediction that labelling reads
 _FIELD_SIDE = 1024  # a map of the field is stretched to this, to measure its area
 
 
@@ -86,7 +85,9 @@ def label_image(
     regions: Regions | None = None,
 ) -> tuple[np.ndarray, Findings]:
     """Segment one plane, or the planes of one volume under one calibration, and number its objects."""
-    arrays, decisions = pipeline.predict(model, inside(image, regions), NAMES, together=image.shape[0])
+    arrays, decisions = pipeline.predict(
+        model, inside(image, regions), label_names(image), together=image.shape[0]
+    )
     whole, coverages = tuple(slice(0, length) for length in image.shape[1:]), []
     for number, (mask, decision) in enumerate(zip(arrays["mask"], decisions, strict=True)):
         if decision.foreground == "dark":
@@ -96,7 +97,7 @@ def label_image(
     arrays = {name: values if len(values) > 1 else values[0] for name, values in arrays.items()}
     objects, decision = arrays["mask"], combine(decisions)
     steps = (spacing or [1] * objects.ndim)[-objects.ndim :]
-    labels = raw_labels(objects, arrays.get("depth"), steps, split)
+    labels = raw_labels(objects, arrays.get("depth"), steps, split, arrays.get("tone"))
     places = regions.whole(objects.shape) if regions else None
     left_out = number_objects(labels, arrays.get("sure", objects), limits, decision.size, steps, places)
     return labels, Findings(decision, left_out, np.sum(coverages, 0))

@@ -15,11 +15,12 @@ from firstspike.objects.watershed import Parting, connected, watershed
 SEED_DEPTH = 127  # seeds are where depth is above this
 _LEAST_DIP = 25  # between two seeds; with less, they are one ridge that wavers about SEED_DEPTH
 
-# Along Z, two objects part where the cross-section's radius falls by this share, and by this many pixels.
-_Z_NECK, _LEAST_Z_NECK = 0.15, 1.0
-_Z_SMOOTHING = 2.2  # pixels; it outvotes a single plane that wrongly joins two objects
-_STEPS = 64  # per pixel of radius
-_LARGEST_RADIUS = 1000  # pixels, so that the steps fit in 16 bits
+_Z_NECK = 0.17  # two objects part where their cross-section's strength falls by this share
+_Z_SMOOTHING = 2.5  # pixels; it outvotes a single plane that wrongly joins two objects
+_ROUGHNESS = 1.0  # pixels that are added to a radius, so that a ragged outline is no neck
+_HAZE = 0.1  # of a piece's brightest cross-section. It is added to each, so that noise in haze is no neck.
+_RIM = 0.1  # the height outside the seeds, where that of a seed is 1
+_STEPS = 1000  # of the watershed, per factor of e in height
 
 
 @kernel
@@ -41,11 +42,23 @@ def _split_plane(objects: np.ndarray, depth: np.ndarray) -> np.ndarray:
     return pieces
 
 
-def _radii(objects: np.ndarray, depth: np.ndarray) -> np.ndarray:
-    """In the seeds of a plane, the radius of a disc as large as their cross-section, and elsewhere 0."""
-    sections = _split_plane(objects, depth)
-    radii = np.sqrt(np.bincount(sections[objects], minlength=1) / np.pi).clip(max=_LARGEST_RADIUS)
-    return np.asarray(radii.astype(np.float32).take(sections) * (depth > SEED_DEPTH))
+def _strengths(
+    objects: np.ndarray, depth: np.ndarray, tone: np.ndarray | None, pieces: np.ndarray
+) -> np.ndarray:
+    """For each voxel, the radius of its cross-section times the brightness of that, relative to its piece."""
+    radii, tones = np.zeros(objects.shape, np.float32), np.ones(objects.shape, np.float32)
+    for z, inside in enumerate(objects):
+        sections = _split_plane(inside, depth[z])[inside]
+        areas = np.bincount(sections)[sections]
+        radii[z][inside] = np.sqrt(areas / np.pi) + _ROUGHNESS
+        if tone is not None:
+            tones[z][inside] = np.bincount(sections, tone[z][inside])[sections] / areas
+    if tone is not None:
+        owners, own = pieces[objects], tones[objects].clip(1e-6)
+        brightest = np.zeros(pieces.max() + 1, np.float32)
+        np.maximum.at(brightest, owners, own)
+        radii[objects] *= own / brightest[owners] + np.float32(_HAZE)
+    return radii
 
 
 def _smoothed_along_z(values: np.ndarray, objects: np.ndarray, sigma: float) -> np.ndarray:
@@ -61,17 +74,23 @@ def _smoothed_along_z(values: np.ndarray, objects: np.ndarray, sigma: float) -> 
     return values
 
 
-def split_by_depth(objects: np.ndarray, depth: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
+def split_by_depth(
+    objects: np.ndarray, depth: np.ndarray, spacing: Sequence[float], tone: np.ndarray | None = None
+) -> np.ndarray:
     """Labels for a plane or a volume, in no order and with gaps. A piece without a seed is one object.
 
     In a volume, depth parts objects only within a plane, because each cross-section has its own full depth.
-    So each seed is raised to the radius of its cross-section. Objects then meet in a valley along Z too.
+    So each seed is raised to the strength of its cross-section, and objects meet in a valley along Z too.
+    The strength includes `tone`, the height above the background, because blur along Z can hide a neck.
     """
     if objects.ndim == 2:
         return _split_plane(objects, depth)
-    radii = np.stack([_radii(*plane) for plane in zip(objects, depth, strict=True)])
+    pieces = connected(objects)
+    height = _strengths(objects, depth, tone, pieces)
+    # Outside the seeds, depth leads the flood to the edges. It varies too little to start an object.
+    height *= (depth > SEED_DEPTH) + np.float32(_RIM) + depth * np.float32(_RIM * _Z_NECK / 2 / 255)
     pixel = math.sqrt(spacing[1] * spacing[2])
-    radii = _smoothed_along_z(radii, objects, _Z_SMOOTHING * min(pixel / spacing[0], 2))
-    # Depth adds under a pixel, which starts no object but leads the flood from the seeds to the edges.
-    height = (radii * _STEPS).astype(np.uint16) + depth // (256 // _STEPS)
-    return watershed(height, connected(objects), Parting(_Z_NECK, _LEAST_Z_NECK * _STEPS))
+    height = _smoothed_along_z(height, objects, _Z_SMOOTHING * min(pixel / spacing[0], 2))
+    steps = np.zeros(objects.shape, np.uint16)  # on a log scale, so that dim objects part like bright ones
+    steps[objects] = _STEPS * np.log1p(height[objects] * np.float32(1e6))
+    return watershed(steps, pieces, Parting(0, -_STEPS * math.log1p(-_Z_NECK)))

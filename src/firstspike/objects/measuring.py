@@ -77,8 +77,9 @@ def label(
     """
     if isinstance(result, Analysis):
         objects, sure, depth, size = result.objects, result._sure, result.depth, result.size
+        tone = result._tone
     else:  # nothing in a user's own mask is debris
-        objects, sure, depth, size = as_array(result), None, None, None
+        objects, sure, depth, size, tone = as_array(result), None, None, None, None
         min_area = min(SPECK_PIXELS, max_area or SPECK_PIXELS) if min_area is None else min_area
     if objects.dtype != bool:
         raise InputError(
@@ -91,7 +92,8 @@ def label(
     ):
         places = regions.whole(objects.shape[-axes:]) if regions else None
         own = objects[index] if places is None else objects[index] & (places > 0)
-        labels[index] = raw_labels(own, None if depth is None else depth[index], steps, split)
+        own_depth, own_tone = (None if plane is None else plane[index] for plane in (depth, tone))
+        labels[index] = raw_labels(own, own_depth, steps, split, own_tone)
         number_objects(labels[index], own if sure is None else sure[index], limits, size, steps, places)
     return labels
 
