@@ -321,3 +321,24 @@ def test_options_that_clash_are_refused(command, words, cause):
     Image.fromarray(GREY).save("a.png")
     status, _, complaint = command("segment", *words.split())
     assert (status, cause in complaint) == (2, True)
+
+
+def test_hidden_layers_are_not_laid_bare_by_binding(command):
+    pdf = pikepdf.new()
+    add_page(pdf)
+    layer = pdf.make_indirect(pikepdf.Dictionary(Type=Name.OCG, Name="notes"))
+    pdf.Root.OCProperties = pikepdf.Dictionary(OCGs=[layer], D={"/OFF": [layer]})
+    pdf.save("in.pdf")
+    Image.fromarray(GREY).save("a.png")
+    status, _, complaint = command("segment", "in.pdf", "a.png", "-o", "out.pdf")
+    assert (status, "hidden" in complaint, Path("out.pdf").exists()) == (1, True, False)
+
+
+def test_only_a_jpeg_that_pdf_can_hold_is_embedded(here):
+    from firstspike.files.pdf_images import stored_jpeg
+
+    Image.fromarray(GREY).save("a.jpg", progressive=True)
+    assert stored_jpeg(Path("a.jpg")).image.data == Path("a.jpg").read_bytes()
+    Path("arithmetic.jpg").write_bytes(Path("a.jpg").read_bytes().replace(b"\xff\xc2", b"\xff\xca", 1))
+    Image.fromarray(GREY).convert("CMYK").save("cmyk.jpg")
+    assert stored_jpeg(Path("arithmetic.jpg")) is stored_jpeg(Path("cmyk.jpg")) is None

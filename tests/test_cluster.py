@@ -107,3 +107,17 @@ def test_an_address_where_nothing_answers(command, monkeypatch):
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         status, _, complaint = command("segment", "a.png", "-o", "m.png", "--scheduler", address)
     assert (status, "no Dask scheduler answers" in complaint) == (2, True)
+
+
+def test_a_book_and_its_pages(client, command):
+    pytest.importorskip("pikepdf")
+    Path("in").mkdir()
+    for seed in range(3):
+        Image.fromarray(page(seed=seed)[0]).save(f"in/{seed}.png")
+    before = tasks_done(client)
+    for place, options in ("here", []), ("there", ["--scheduler", client.scheduler.address]):
+        assert command("segment", "in", "-o", f"{place}.pdf", *options)[0] == 0
+        assert command("segment", f"{place}.pdf", "-o", place, "--format", "png", *options)[0] == 0
+    assert tasks_done(client) - before == 4
+    for name in "0001.png", "0003.png":
+        assert np.array_equal(load(f"here/here/{name}"), load(f"there/there/{name}"))

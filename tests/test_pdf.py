@@ -159,7 +159,7 @@ def test_a_bad_page_costs_only_itself(command):
         scan.write(scan.read_raw_bytes()[:keep] + b"junk", filter=scan.Filter)
     add_page(pdf, ColorSpace=Name.Unheard, jpeg=False)
     add_page(pdf, Width=Name.Wide)
-    add_page(pdf)
+    add_page(pdf).Rotate = Name.Sideways
     pdf.save("in.pdf")
     status, said, _ = command("segment", "in.pdf", "-o", "out.pdf")
     assert status == 0

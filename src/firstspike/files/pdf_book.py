@@ -10,6 +10,7 @@ from typing import BinaryIO
 import numpy as np
 import pikepdf
 
+from firstspike.errors import InputError
 from firstspike.files.pdf_images import Drawing, Painter, drawing, lossless, stored_jpeg
 from firstspike.files.picture import Picture
 from firstspike.scans.background import in_8_bits
@@ -66,6 +67,8 @@ def join_pdfs(file: BinaryIO, parts: Iterable[Path], record: str) -> None:
         version = book.pdf_version
         for part in parts:
             pdf = stack.enter_context(pikepdf.open(io.BytesIO(part.read_bytes())))
+            if "/OCProperties" in pdf.Root:
+                raise InputError("one of its PDFs has layers, and binding would show the hidden ones")
             book.pages.extend(pdf.pages)
             version = max(version, pdf.pdf_version)
         book.docinfo["/firstspike"] = record

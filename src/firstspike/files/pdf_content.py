@@ -99,6 +99,6 @@ class Contents:
                         inner = Matrix(called.Matrix) @ matrix if "/Matrix" in called else matrix
                         owning = resource if entry(resource, "/Resources") is not None else owner
                         content.include(self._called(called, owning, depth), inner)  # type: ignore[arg-type]
-            except (TypeError, ValueError, IndexError):
+            except (AttributeError, TypeError, ValueError, IndexError):
                 content.malformed = True
         return content

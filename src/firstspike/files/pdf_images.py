@@ -32,6 +32,7 @@ _KEPT_KEYS = {"/Length", "/Metadata", "/Name", "/OC", "/StructParent"}  # they d
 _D65 = [0.9505, 1, 1.089]
 _SRGB_PRIMARIES = [0.4124, 0.2126, 0.0193, 0.3576, 0.7152, 0.1192, 0.1805, 0.0722, 0.9505]
 _START_OF_SCAN = 0xDA
+_RARE_CODINGS = {0xC3, *range(0xC5, 0xD0)}  # JPEG's markers for lossless, hierarchical and arithmetic
 _NOTES = {*range(0xE1, 0xEE), 0xEF, 0xFE}  # JPEG's markers for metadata, but JFIF's and Adobe's
 
 
@@ -80,13 +81,18 @@ def lossless(pixels: np.ndarray) -> Coded:
     return Coded(zlib.compress(steps.tobytes()), pixels.shape, "/FlateDecode", parameters)
 
 
-def _without_metadata(jpeg: bytes) -> bytes:
-    """A phone's photograph tells where it was taken, and so do the previews that follow it in the file."""
+def _embeddable(jpeg: bytes) -> bytes | None:
+    """The JPEG without its metadata, or None if it is coded in a way that PDF does not have.
+
+    A phone's photograph tells where it was taken, and so do the previews that follow it in the file.
+    """
     kept, at = [jpeg[:2]], 2
     while jpeg[at + 1] != _START_OF_SCAN:
         if jpeg[at] != 0xFF or jpeg[at + 1] in (0, 0xFF):  # padding
             at += 1
             continue
+        if jpeg[at + 1] in _RARE_CODINGS:
+            return None
         end = at + 2 + int.from_bytes(jpeg[at + 2 : at + 4])
         kept += [] if jpeg[at + 1] in _NOTES else [jpeg[at:end]]
         at = end
@@ -107,7 +113,8 @@ def stored_jpeg(path: Path) -> Drawing | None:
         turn = UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1), UPRIGHT[1])
         profile = image.info.get("icc_profile") or b""
     fits = profile[16:20] == (b"RGB " if len(shape) == 3 else b"GRAY")
-    data = _without_metadata(path.read_bytes())
+    if (data := _embeddable(path.read_bytes())) is None:
+        return None
     return Drawing(Coded(data, shape, "/DCTDecode", profile=profile if fits else None), turn=turn)
 
 

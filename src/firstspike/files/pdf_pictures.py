@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import partial
 
 import numpy as np
@@ -18,15 +19,21 @@ from firstspike.files.picture import Picture, check_size, page
 _DPI = 300, 600  # the least and the most at which a page is drawn that is more than one image
 
 
+def _number(sheet: pikepdf.Page, key: str, default: float) -> float:
+    """A viewer ignores an entry that is no number."""
+    value = sheet.obj.get(key)
+    return float(value) if isinstance(value, int | Decimal) else default
+
+
 def orientation(sheet: pikepdf.Page, place: Matrix) -> int:
     """The EXIF orientation that is nearest to how a viewer turns an image in this `place`."""
-    shown = place @ Matrix().rotated(-int(sheet.obj.get("/Rotate", 0)))
+    shown = place @ Matrix().rotated(-_number(sheet, "/Rotate", 0))
     return max(UPRIGHT, key=lambda key: np.dot(UPRIGHT[key].shorthand[:4], shown.shorthand[:4]))
 
 
 def _unit(sheet: pikepdf.Page) -> float:
     """In inches."""
-    return float(sheet.obj.get("/UserUnit", 1)) / 72
+    return _number(sheet, "/UserUnit", 1) / 72
 
 
 def _dpi(sheet: pikepdf.Page, image: pikepdf.Object, place: Matrix) -> tuple[float, float]:

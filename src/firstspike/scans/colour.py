@@ -33,9 +33,11 @@ def vividness(scan: np.ndarray, paper: np.ndarray, gain: np.ndarray | float = 1)
 
 def plain_paper(scan: np.ndarray, ink: np.ndarray, field: np.ndarray) -> np.ndarray:
     """A miniature of the page as it would look with nothing on it, in the same light."""
+    step = max(max(ink.shape) // (4 * _MINIATURE), 1)  # sixteen samples for each pixel of the miniature do
+    scan, ink, field = (np.ascontiguousarray(one[::step, ::step]) for one in (scan, grown(ink, 1), field))
     factor = max(max(ink.shape) / _MINIATURE, 1)
-    small = shrunk(paper_under(scan, grown(ink, 1), factor), factor)
-    bare = shrunk((field & ~ink).astype(np.float32), factor) > 0.3
+    small = shrunk(paper_under(scan, ink, factor), factor)
+    bare = shrunk((field & ~ink).astype(np.float32), factor) > 0.2
     if not bare.any():
         return np.full_like(small, 255)
     brightness = small.min(axis=2)
