@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -215,14 +216,14 @@ def test_a_terminal_shows_progress_with_time_left(here):
 
     _many()
     reader, terminal = pty.openpty()
-    subprocess.run(
-        [*COMMAND, "segment", "in", "-o", "out"],
-        stderr=terminal,
-        env=os.environ | {"TERM": "xterm"},
-        check=True,
-    )
-    shown = os.read(reader, 1 << 16).decode(errors="replace")
-    assert ("/40" in shown, "left" in shown) == (True, True)
+    words, shown = [*COMMAND, "segment", "in", "-o", "out"], b""
+    with subprocess.Popen(words, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as run:
+        os.close(terminal)
+        with suppress(OSError):  # Linux ends a terminal's output with an error
+            while chunk := os.read(reader, 1 << 16):  # a full terminal would block the command
+                shown += chunk
+    os.close(reader)
+    assert (run.returncode, b"/40" in shown, b"left" in shown) == (0, True, True)
 
 
 def test_scans_in_the_output_folder_are_inputs_and_are_safe(command):

@@ -74,6 +74,17 @@ def test_counts_of_a_small_and_a_large_image(client, command):
         assert np.array_equal(tifffile.imread(f"there/{name}"), tifffile.imread(f"here/{name}"))
 
 
+def test_a_count_within_regions_and_its_report(client, command):
+    image = load(CASES / "touching-discs.png")
+    tifffile.imwrite("a.tif", image)
+    tifffile.imwrite("halves.tif", np.indices(image.shape, np.uint16)[1] * 2 // image.shape[1] + 1)
+    words = "count", "a.tif", "--within", "halves.tif", "--alike", "--report", "r.html"
+    assert command(*words, "-o", "there.csv", "--scheduler", client.scheduler.address)[0] == 0
+    assert "image/webp" in Path("r.html").read_text("utf-8")
+    command(*words, "-o", "here.csv")
+    assert Path("there.parents.csv").read_text() == Path("here.parents.csv").read_text()
+
+
 @pytest.mark.parametrize("persisted", [False, True])
 def test_a_dask_array(client, large, persisted):
     image = da.from_array(large[0], 1500) + 0

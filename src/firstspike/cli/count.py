@@ -127,9 +127,11 @@ def count(
     """
     from firstspike.batch.alike import calibrate_alike
     from firstspike.batch.count_job import CountJob
+    from firstspike.batch.count_report import write_count_report
     from firstspike.batch.count_settings import CountSettings
     from firstspike.batch.ledger import Ledger
     from firstspike.batch.planes import Settings
+    from firstspike.batch.report import BatchReport
     from firstspike.batch.search import find_inputs
     from firstspike.batch.tables import Tables
     from firstspike.batch.within import Within, assign
@@ -155,18 +157,14 @@ def count(
     if within is not None:  # the options describe the objects, so regions get the defaults
         withins = assign(within, for_counting("adaptive"), inputs, sources)
     with ExitStack() as stack:
-        ledger, page = stack.enter_context(closing(Ledger(output.parent, overwrite))), None
+        ledger = stack.enter_context(closing(Ledger(output.parent, overwrite)))
         tables = Tables(ledger, output, with_parents=within is not None)
         for table in tables.paths:
             ledger.claim(table, inputs)
-        if report is not None:
-            from firstspike.batch.count_report import BatchReport, write_count_report
-
-            options.need_suffix(report, "--report", ".html", ".htm")
-            options.need_folder(report.parent, "--report")
-            report_ledger = stack.enter_context(closing(Ledger(report.parent, overwrite)))
-            report_ledger.claim(report, inputs)
-            page = BatchReport(Path(stack.enter_context(TemporaryDirectory())))
+        reporting = report and options.claim_output(
+            stack, report, "--report", (".html", ".htm"), inputs, overwrite
+        )
+        page = report and BatchReport(Path(stack.enter_context(TemporaryDirectory())))
         stack.enter_context(open_workdir(output))  # two runs would mix their rows
         extras = {name: _extra(name, folder, inputs, overwrite, stack) for name, folder in folders.items()}
         if alike and inputs.sources:
@@ -175,7 +173,7 @@ def count(
             counting, withins = calibrate_alike(inputs, counting, withins, executor, ledger, output)
         job = CountJob(inputs, tables, counting, withins, extras, page.watch if page else None)
         outcomes = run_batch(inputs, job, workers, scheduler)
-        failed = summarise(outcomes, inputs)
+        failed = summarise(outcomes, inputs, "image")
         if inputs.sources:
             rows = tables.write(outcomes)
             total, left_out = (sum(row.get(name, 0) for row in rows) for name in ("count", "left_out"))
@@ -184,8 +182,8 @@ def count(
                 say(f"Not counted: {left_out:,} more, {_why_left_out(counting.limits)}.")
             if within is not None:
                 say(f"A row per region is in {tables.parents}.")
-        if report is not None and page is not None:
-            with report_ledger.writing(report) as file:
+        if report and reporting and page:
+            with reporting.writing(report) as file:
                 write_count_report(file, page, tables, outcomes, report.parent)
             say(f"Report: {report}")
     raise typer.Exit(int(failed))

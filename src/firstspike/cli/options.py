@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import os
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -13,6 +14,8 @@ from firstspike.errors import InputError
 
 if TYPE_CHECKING:
     from firstspike.api import Model
+    from firstspike.batch.inputs import Inputs
+    from firstspike.batch.ledger import Ledger
 
 
 class Side(StrEnum):
@@ -97,3 +100,16 @@ def need_folder(path: Path, option: str) -> None:
         raise InputError(f"{option} needs a folder, and {blocking} is a link that leads nowhere")
     if not blocking.is_dir():
         raise InputError(f"{option} needs a folder, and {blocking} is a file")
+
+
+def claim_output(
+    stack: ExitStack, path: Path, option: str, suffixes: tuple[str, ...], inputs: "Inputs", overwrite: bool
+) -> "Ledger":
+    """The ledger for a report or a table. One that may not be written is refused before any work."""
+    from firstspike.batch.ledger import Ledger
+
+    need_suffix(path, option, *suffixes)
+    need_folder(path.parent, option)
+    ledger = stack.enter_context(closing(Ledger(path.parent, overwrite)))
+    ledger.claim(path, inputs)
+    return ledger

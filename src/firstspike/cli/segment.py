@@ -18,8 +18,6 @@ from firstspike.files import kinds
 from firstspike.limits import MOST_PIXELS
 
 if TYPE_CHECKING:
-    from firstspike.batch.inputs import Inputs
-    from firstspike.batch.ledger import Ledger
     from firstspike.batch.running import Outcome, Progress
     from firstspike.batch.segment_job import Segmenter
 
@@ -51,19 +49,6 @@ def _names_a_file(output: str, several: bool) -> bool:
     options.need_suffix(path, "-o", ".png", ".tif", ".tiff", ".btf", ".pdf", ".zarr")
     options.need_folder(path.parent, "-o")
     return True
-
-
-def _claim(
-    stack: ExitStack, path: Path, option: str, suffixes: tuple[str, ...], inputs: "Inputs", overwrite: bool
-) -> "Ledger":
-    """The ledger for a report or a table. One that may not be written is refused before any work."""
-    from firstspike.batch.ledger import Ledger
-
-    options.need_suffix(path, option, *suffixes)
-    options.need_folder(path.parent, option)
-    ledger = stack.enter_context(closing(Ledger(path.parent, overwrite)))
-    ledger.claim(path, inputs)
-    return ledger
 
 
 def _run_files(
@@ -188,8 +173,10 @@ def segment(
         inputs.sources = in_natural_order(inputs.sources)
     with ExitStack() as stack:
         ledger = stack.enter_context(closing(Ledger(folder, overwrite, named=one_file)))
-        reporting = report and _claim(stack, report, "--report", (".html", ".htm"), inputs, overwrite)
-        summing = summary and _claim(stack, summary, "--summary", (".csv",), inputs, overwrite)
+        reporting = report and options.claim_output(
+            stack, report, "--report", (".html", ".htm"), inputs, overwrite
+        )
+        summing = summary and options.claim_output(stack, summary, "--summary", (".csv",), inputs, overwrite)
         page = report and BatchReport(Path(stack.enter_context(TemporaryDirectory())))
         segmenter = Segmenter(inputs, ledger, settings, page.watch if page else None)
         run = partial(run_batch, inputs, workers=workers, scheduler=scheduler)

@@ -112,7 +112,7 @@ def run_batch(
     return outcomes
 
 
-def summarise(outcomes: "Sequence[Outcome]", inputs: "Inputs") -> bool:
+def summarise(outcomes: "Sequence[Outcome]", inputs: "Inputs", noun: str = "page") -> bool:
     """Name every page that deserves a look. Returns whether any input failed."""
     pages = [
         (f"{one.source}, {note.page}" if note.page else str(one.source), note)
@@ -133,7 +133,7 @@ def summarise(outcomes: "Sequence[Outcome]", inputs: "Inputs") -> bool:
         say(f"Left out {plural(inputs.results, 'file')} that firstspike wrote earlier.")
     files, current = sum(bool(one.notes) for one in outcomes), sum(one.up_to_date for one in outcomes)
     tail = [f"{len(lists[kind]):,} {kind.lower()}" for kind in ("Blank", "Doubtful", "Failed") if lists[kind]]
-    head = f"{plural(len(pages), 'page')} in {plural(files, 'file')}" + f" ({current:,} up to date)" * bool(
+    head = f"{plural(len(pages), noun)} in {plural(files, 'file')}" + f" ({current:,} up to date)" * bool(
         current
     )
     say(", ".join([head, *tail]) + ".")
