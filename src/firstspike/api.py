@@ -16,9 +16,8 @@ from firstspike.engine.executors import Executor, thread_count
 from firstspike.engine.protocol import KINDS, Decision, combine, label_names
 from firstspike.errors import InputError
 from firstspike.limits import MOST_PIXELS
-from firstspike.models.adaptive import Adaptive
+from firstspike.models.adaptive import NAMES, Adaptive
 from firstspike.models.paper import Paper
-from firstspike.models.weights import SHIPPED
 from firstspike.pixels import Planes
 
 Model: TypeAlias = Paper | Adaptive
@@ -38,6 +37,7 @@ class Analysis(Decision[Model]):
         kind: "page", "objects" or "picture".
         size: The usual width of a stroke, or diameter of an object, in pixels.
         risk: The expected error, from 0 to 1. For a stack it is that of the worst plane.
+        count_risk: The same for the objects that `label` finds, where the network gives their depth.
         places: For each doubt that has a place, a box (top, left, bottom, right) in pixels.
         field: A coarse map, to be stretched over the plane, of the chance of being on the page or the
             specimen, and not on a desk or a rim. Like `places` and the next two, a stack has none.
@@ -66,8 +66,8 @@ def resolve(model: ModelLike) -> Model:
     """The model that a name or a path stands for."""
     if isinstance(model, Paper | Adaptive | protocol.Model):
         return model
-    names = ["adaptive", "paper", *(name for name in SHIPPED if name != "general")]
-    if isinstance(model, str) and model in (*names, *SHIPPED):
+    names = ["adaptive", "paper", *(name for name in NAMES if name != "general")]
+    if isinstance(model, str) and model in (*names, *NAMES):
         return Paper() if model == "paper" else Adaptive("general" if model == "adaptive" else model)
     if isinstance(model, str | os.PathLike) and Path(model).is_file():
         return Adaptive(Path(model))
@@ -78,7 +78,7 @@ def resolve(model: ModelLike) -> Model:
 def portable(model: ModelLike) -> Model:
     """The model for a worker that runs in another folder."""
     chosen = resolve(model)
-    if isinstance(chosen, Adaptive) and chosen.weights not in SHIPPED:
+    if isinstance(chosen, Adaptive) and chosen.weights not in NAMES:
         return replace(chosen, weights=Path(chosen.weights).absolute())
     return chosen
 

@@ -20,7 +20,6 @@ from firstspike.errors import InputError
 from firstspike.files.picture import Document, Index, Picture
 from firstspike.limits import MOST_PIXELS
 from firstspike.models.adaptive import Adaptive
-from firstspike.models.weights import load
 from firstspike.pixels import frozen
 
 
@@ -41,8 +40,7 @@ class Settings:
         """All that decides a mask, as JSON. It names weights by version and checksum, never by path."""
         model = asdict(self.model)
         if isinstance(self.model, Adaptive):
-            weights = load(self.model.weights)
-            model["weights"] = f"{weights.version} {weights.checksum()[:12]}"
+            model["weights"] = f"{self.model.weights_version} {self.model.checksum[:12]}"
         kind = type(self.model).__name__.lower()
         chosen = {
             name: getattr(self, name)

@@ -1,7 +1,7 @@
 """What calibration keeps of an image that is too large to survey whole. Its size does not grow with it.
 
 A miniature holds one cell of every few, which keeps the quantiles, the grain and the layout. It would miss a
-lone word, so the darkest and the brightest cell of the whole image are put into it.
+lone word and cannot show the size of small things, so a few probes at full resolution go with it.
 """
 
 import math
@@ -11,24 +11,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from firstspike.calibration.polarity import Moments, added, moments
+from firstspike.calibration.glimpse import miniature_of, views_of
 from firstspike.calibration.summary import Summary
 from firstspike.engine.blocks import Block, Passes
 from firstspike.neurons.cells import CELL
-from firstspike.pixels import to_grey
-from firstspike.tiling import Region
+from firstspike.neurons.look import View
 
-_MINIATURE_PIXELS = 9_000_000  # an A4 page, the size for which calibration's constants were set
-_PROBE = 512  # pixels per side: the surround's whole field around a word
+_MINIATURE_PIXELS = 9_000_000  # an A4 page, the size for which the constants of the range were set
+_PROBE = 512  # pixels per side
+_BUSY_PROBES, _BUSY = 4, 0.99  # each lies where this share of its block's cells have less contrast
+_FINEST_VIEW = 4  # the level at which a view of the miniature averages enough samples to look like the image
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Probe(NamedTuple):
-    """A piece at full resolution around one cell, on which the network is tried."""
+    """A piece at full resolution around one cell."""
 
-    tone: float
+    rank: float  # the lowest are kept
     place: tuple[int, int, int]  # the cell's plane, and its first row and column
-    region: Region
+    cell: np.ndarray
     pixels: np.ndarray
 
 
@@ -37,10 +38,9 @@ class Samples:
     pieces: dict[tuple[int, int, int], np.ndarray]  # of the miniature, by plane and corner in it
     greys: tuple[float, ...]  # the lowest and the highest; between them another, or NaN, if there are more
     featureless: bool
-    detail: tuple[Moments, ...]  # these four hold one entry, or none where all pixels are lost
-    darkest: tuple[Probe, ...]
-    brightest: tuple[Probe, ...]
-    middle: tuple[Probe, ...]
+    darkest: tuple[Probe, ...] = ()  # these three are empty where all pixels are lost
+    brightest: tuple[Probe, ...] = ()
+    busiest: tuple[Probe, ...] = ()
 
 
 def _spacing(shape: tuple[int, int, int]) -> int:
@@ -56,25 +56,20 @@ def _sampled(length: int, spacing: int) -> np.ndarray:
     return np.minimum(starts[:, None] + np.arange(CELL), length - 1).ravel()
 
 
-def _probe(plane: Summary, block: Block, cell: tuple[Any, ...]) -> Probe:
-    inner = [int(at) * CELL for at in cell]
-    starts = [
-        max(min(at - _PROBE // 2, n - _PROBE), 0) // CELL * CELL
-        for at, n in zip(inner, plane.pixels.shape, strict=True)
-    ]
-    pixels = plane.pixels[starts[0] : starts[0] + _PROBE, starts[1] : starts[1] + _PROBE].copy()
-    top, left = (part.start for part in block.tile.core)
-    region = tuple(slice(o + s, o + s + n) for o, s, n in zip((top, left), starts, pixels.shape, strict=True))
+def _probe(window: np.ndarray, plane: Summary, block: Block, rank: float, flat_cell: Any) -> Probe:
+    row, column = (int(at) * CELL for at in np.unravel_index(flat_cell, plane.cells.mean.shape))
+    top, left = (
+        max(min(at - _PROBE // 2, n - _PROBE), 0) for at, n in zip((row, column), window.shape, strict=False)
+    )
     return Probe(
-        plane.cells.value(int(plane.cells.mean[cell])),
-        (block.plane, top + inner[0], left + inner[1]),
-        region,
-        pixels,
+        rank,
+        (block.plane, block.tile.core[0].start + row, block.tile.core[1].start + column),
+        window[row : row + CELL, column : column + CELL].copy(),
+        plane.pixels[top : top + _PROBE, left : left + _PROBE].copy(),
     )
 
 
 def _look(shape: tuple[int, int, int], window: np.ndarray, block: Block) -> Samples:
-    window = to_grey(window)
     piece, corner = window, []
     for axis, core in enumerate(block.tile.core):
         sampled = np.sort(_sampled(shape[1 + axis], _spacing(shape)))
@@ -83,40 +78,35 @@ def _look(shape: tuple[int, int, int], window: np.ndarray, block: Block) -> Samp
         corner.append(int(first))
     pieces, plane = {(block.plane, corner[0], corner[1]): piece}, Summary(window)
     if plane.lost is not None and plane.lost.all():
-        return Samples(pieces, (), True, (), (), (), ())
-    means = plane.cells.mean
-    darkest, brightest = (np.unravel_index(pick(means), means.shape) for pick in (np.argmin, np.argmax))
-    centre = [length // 2 - core.start for length, core in zip(shape[1:], block.tile.core, strict=True)]
-    is_middle = block.plane == shape[0] // 2 and all(
-        0 <= at < n for at, n in zip(centre, window.shape, strict=True)
-    )
+        return Samples(pieces, (), True)
+    cells, probe = plane.cells, partial(_probe, window, plane, block)
+    ranges = cells.high - cells.low
+    busy = np.quantile(ranges[::4, ::4], _BUSY, method="lower")
     return Samples(
         pieces,
         (plane.low, plane.high) if plane.holds_only_its_ends else (plane.low, math.nan, plane.high),
         plane.featureless,
-        (moments(plane.cells),),
-        (_probe(plane, block, darkest),),
-        (_probe(plane, block, brightest),),
-        (_probe(plane, block, tuple(at // CELL for at in centre)),) if is_middle else (),
+        (probe(cells.value(int(cells.mean.min())), cells.mean.argmin()),),
+        (probe(-cells.value(int(cells.mean.max())), cells.mean.argmax()),),
+        (probe(-float(busy) * cells.step, np.argmax(ranges == busy)),),
     )
 
 
 def _merge(parts: list[Samples]) -> Samples:
+    def best(name: str, count: int) -> tuple[Probe, ...]:
+        probes = [probe for part in parts for probe in getattr(part, name)]
+        return tuple(sorted(probes, key=lambda probe: (probe.rank, probe.place))[:count])
+
     greys = [grey for part in parts for grey in part.greys]
     known = sorted({grey for grey in greys if not math.isnan(grey)})
     more = len(known) > 2 or any(map(math.isnan, greys))
-    darkest = sorted((one for part in parts for one in part.darkest), key=lambda one: (one.tone, one.place))
-    brightest = sorted(
-        (one for part in parts for one in part.brightest), key=lambda one: (-one.tone, one.place)
-    )
     return Samples(
         {corner: piece for part in parts for corner, piece in part.pieces.items()},
         (*known[:1], *[math.nan] * more, *known[-1:]),
         all(part.featureless for part in parts),
-        (added(details),) if (details := [one for part in parts for one in part.detail]) else (),
-        tuple(darkest[:1]),
-        tuple(brightest[:1]),
-        tuple(one for part in parts for one in part.middle),
+        best("darkest", 1),
+        best("brightest", 1),
+        best("busiest", _BUSY_PROBES),
     )
 
 
@@ -128,22 +118,32 @@ class Miniature(Summary):
     """The samples of an image as one picture, with the planes of a stack one below the other."""
 
     def __init__(self, whole: Samples, shape: tuple[int, int, int]) -> None:
-        self.spacing, self.samples = _spacing(shape), whole
-        sizes = [_sampled(length, self.spacing).size for length in shape[1:]]
-        planes = np.empty((shape[0], *sizes), next(iter(whole.pieces.values())).dtype)
+        self.spacing, self.probes = _spacing(shape), (*whole.darkest, *whole.brightest, *whole.busiest)
+        sizes, first = [_sampled(n, self.spacing).size for n in shape[1:]], next(iter(whole.pieces.values()))
+        planes = np.empty((shape[0], *sizes, *first.shape[2:]), first.dtype)
         for (number, top, left), piece in whole.pieces.items():
             planes[number, top : top + piece.shape[0], left : left + piece.shape[1]] = piece
-        for probe in (*whole.darkest, *whole.brightest):
-            row, column = (at - part.start for at, part in zip(probe.place[1:], probe.region, strict=True))
-            cell = probe.pixels[row : row + CELL, column : column + CELL]
-            top, left = (at // (CELL * self.spacing) * CELL for at in probe.place[1:])
-            planes[probe.place[0], top : top + cell.shape[0], left : left + cell.shape[1]] = cell
-        super().__init__(planes.reshape(-1, sizes[1]))
+        for _, place, cell, _ in (*whole.darkest, *whole.brightest):  # so that the range holds a lone word
+            top, left = (at // (CELL * self.spacing) * CELL for at in place[1:])
+            planes[place[0], top : top + cell.shape[0], left : left + cell.shape[1]] = cell
+        super().__init__(planes.reshape(-1, *planes.shape[2:]))
         if whole.greys:
-            self.low, self.high, (self.detail,) = whole.greys[0], whole.greys[-1], whole.detail
+            self.low, self.high = whole.greys[0], whole.greys[-1]
         self.holds_only_its_ends = len(whole.greys) <= 2
         self.featureless = self.featureless and whole.featureless
+        # The first look sees one plane of a stack.
+        self._shown = (
+            self if shape[0] == 1 else Summary(planes[self.probes[-1].place[0] if self.probes else 0])
+        )
+        self.miniature = miniature_of(self._shown.cells, self._shown.rgb)
 
-    def probes(self, bright: bool) -> tuple[Probe, ...]:
-        """Where foreground is likeliest, and the middle, in case that lies in a border."""
-        return *(self.samples.brightest if bright else self.samples.darkest), *self.samples.middle
+    def views(self) -> list[View]:
+        far = views_of(self._shown.pixels, self._shown.cells, _FINEST_VIEW)
+        near = [view for probe in self.probes for view in Summary(probe.pixels).views()]
+        return [
+            *near,
+            *(View(tones, level + math.log2(self.spacing)) for tones, level in far),
+        ] or super().views()
+
+    def inside(self, outside: np.ndarray) -> np.ndarray | None:
+        return super().inside(np.tile(outside, (len(self.pixels) // len(self._shown.pixels), 1)))

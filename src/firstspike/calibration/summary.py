@@ -5,15 +5,16 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from firstspike.calibration.border import find_border
-from firstspike.calibration.polarity import Moments
+from firstspike.calibration.glimpse import miniature_of, views_of
 from firstspike.calibration.survey import Survey, survey
 from firstspike.neurons.cells import CELL
+from firstspike.neurons.look import View
 from firstspike.pixels import frozen, full_scale, to_grey, value_range
 
 _ROUNDING_STEPS = 2  # one grey level up and one down
-_DOT = 10  # times the usual range within a cell; Gaussian grain stays below 4
-_LEAST_WHITE = 16  # below this, integers are classes or 4-bit greys, and each step is meant
+_OUTSIDE = 0.6  # the chance from which a place does not count for the range
+# Integers that start at 0 or 1 and stay below 16 are classes or 4-bit greys, and each step is meant.
+_FIRST_CLASS, _LEAST_WHITE = 1, 16
 
 
 def _fill(plane: np.ndarray, lost: np.ndarray) -> np.ndarray:
@@ -32,33 +33,30 @@ def _fill(plane: np.ndarray, lost: np.ndarray) -> np.ndarray:
 
 
 class Summary:
-    detail: Moments | None = None  # where its own cells cannot give it
+    """What calibration knows of a grey or RGB plane. Each part is worked out when it is first asked for."""
 
     def __init__(self, plane: np.ndarray) -> None:
-        plane = to_grey(plane)
+        self.rgb, plane = plane if plane.ndim == 3 else None, to_grey(plane)
         self.low, self.high, finite = value_range(plane)
         self.lost = None if finite else ~np.isfinite(plane)
         self.pixels = frozen(plane if self.lost is None else _fill(plane, self.lost))
-        self._borders: dict[bool, np.ndarray | None] = {}
 
     @cached_property
     def cells(self) -> Survey:
         return survey(self.pixels, self.low, self.high)
 
-    def border(self, bright: bool) -> np.ndarray | None:
-        if bright not in self._borders:
-            self._borders[bright] = None if self.featureless else find_border(self.cells, bright)
-        return self._borders[bright]
+    @cached_property
+    def miniature(self) -> np.ndarray:
+        return miniature_of(self.cells, self.rgb)
 
-    def keep_border(self, bright: bool) -> None:
-        self._borders[bright] = None
+    def views(self) -> list[View]:
+        return views_of(self.pixels, self.cells)
 
-    def inside(self, bright: bool) -> np.ndarray | None:
-        """The cells that calibration should count, or None for all."""
-        border = self.border(bright)
-        if border is None and self.lost is None:
+    def inside(self, outside: np.ndarray) -> np.ndarray | None:
+        """The cells in which the range is measured, or None for all. `outside` is a coarse map of chances."""
+        if outside.max() < _OUTSIDE and self.lost is None:
             return None
-        inside = np.ones(self.cells.mean.shape, bool) if border is None else ~border
+        inside = cv2.resize(np.ascontiguousarray(outside), self.cells.mean.shape[::-1]) < _OUTSIDE
         if self.lost is not None:
             inside &= ~self.lost[::CELL, ::CELL]
         return inside if inside.any() else None
@@ -71,7 +69,8 @@ class Summary:
         for step in (1 / 255 if self.high <= 1 else 1.0,) if is_float else (257.0, 1.0):
             counts = sample.clip(-1e18, 1e18) / step
             whole = np.abs(counts - np.rint(counts)).max() < 1e-3
-            if whole and _LEAST_WHITE <= self.high / step <= (65535 if is_float else np.inf):
+            classes = self.low / step <= _FIRST_CLASS and self.high / step < _LEAST_WHITE
+            if whole and not classes and self.high / step <= (65535 if is_float else np.inf):
                 return step
         return 0.0
 
@@ -97,12 +96,6 @@ class Summary:
             return False
         field = np.ones((3, 3), np.uint8)
         return bool((cv2.dilate(self.cells.high, field) - cv2.erode(self.cells.low, field)).max() <= most)
-
-    def has_dots(self, bright: bool) -> bool:
-        """Whether a few cells stand far out of the grain. A sharp dot can pass for a clump of hot pixels."""
-        ranges, inside = self.cells.high - self.cells.low, self.inside(bright)
-        ranges = ranges if inside is None else ranges[inside]
-        return not self.featureless and bool(ranges.max() > _DOT * np.median(ranges))
 
     def looks_dark(self) -> bool:
         """Whether a blank plane is an empty field and not an empty page."""

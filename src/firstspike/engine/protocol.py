@@ -75,6 +75,7 @@ class Decision(Generic[Model_co]):
     kind: str | None = None
     size: float | None = None
     risk: float | None = None
+    count_risk: float | None = None
     places: Mapping[str, Box] = dataclasses.field(default_factory=dict)
     field: np.ndarray | None = dataclasses.field(default=None, repr=False)
     pictures: np.ndarray | None = dataclasses.field(default=None, repr=False)
@@ -104,5 +105,17 @@ def combine(decisions: Sequence[Decision[Any]]) -> Decision[Any]:
     if len(decisions) == 1:
         return first
     doubts = tuple(dict.fromkeys(doubt for decision in decisions for doubt in decision.doubts))
-    risk = max((decision.risk for decision in decisions if decision.risk is not None), default=None)
-    return replace(first, doubts=doubts, risk=risk, places={}, field=None, pictures=None, boxes=None)
+    risk, count_risk = (
+        max((getattr(one, name) for one in decisions if getattr(one, name) is not None), default=None)
+        for name in ("risk", "count_risk")
+    )
+    return replace(
+        first,
+        doubts=doubts,
+        risk=risk,
+        count_risk=count_risk,
+        places={},
+        field=None,
+        pictures=None,
+        boxes=None,
+    )

@@ -1,5 +1,6 @@
-"""The default model: fixed centre neurons under a learned surround."""
+"""The default model: a first look at the whole image, and then one specialist."""
 
+import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,18 +10,23 @@ from typing import Any
 from firstspike.engine.blocks import Passes
 from firstspike.engine.protocol import KINDS
 from firstspike.errors import InputError
-from firstspike.models import trials
-from firstspike.models import weights as weights_file
+from firstspike.models import calibration
 from firstspike.models.settings import grey_range, number, one_of
-from firstspike.neurons import wiring
+from firstspike.models.weights import Weights, load
+
+NAMES = ("general", "pages", "objects", "document")
+_SPECIALISTS = {"page": "pages", "objects": "objects"}
+# The surround of a page reaches 192 pixels. A network that works at a smaller scale reaches further, and at
+# the edge of a large image's block it makes do with this much.
+_HALO = 256
 
 
 @dataclass(frozen=True)
 class Adaptive:
-    """A network whose deadline, and the weights of whose output neurons, are set by a learned surround.
+    """Learned spiking networks: a first look decides what the image is, and one specialist makes its mask.
 
     Attributes:
-        weights: The name of shipped weights, or the path of a weights file.
+        weights: "general", which picks a specialist; "pages", "document" or "objects"; or the path of a weights file.
         foreground: "dark", "bright", or "auto": the side that the weights record, or else found per plane.
         sensitivity: From -1 to 1. It shifts the deadline, so a higher value never removes foreground.
         in_range: The pixel values of the background and of strong foreground, the lower first.
@@ -53,18 +59,37 @@ class Adaptive:
         object.__setattr__(self, "kinds", tuple(self.kinds))
         for kind in self.kinds:
             one_of("kind", kind, KINDS)
-        recorded = weights_file.load(self.weights).foreground
+        if self.weights == "general":
+            return
+        own = self.specialist("page")
+        if "views" in own.networks:
+            raise InputError(f"{self.weights} holds the weights of the first look, which makes no mask")
+        if self.kind not in ("auto", own.kind or self.kind):
+            raise InputError(f"the weights {self.weights} are for the kind {own.kind!r}, not {self.kind!r}")
         if self.foreground == "auto":
-            object.__setattr__(self, "foreground", recorded)
+            object.__setattr__(self, "foreground", own.foreground)
+
+    def specialist(self, kind: str) -> Weights:
+        """The weights that fire on a page, or on objects."""
+        return load(_SPECIALISTS[kind] if self.weights == "general" else self.weights)
+
+    def _all_weights(self) -> list[Weights]:
+        return [*dict.fromkeys(map(self.specialist, _SPECIALISTS))]
 
     @property
     def weights_version(self) -> str:
-        return weights_file.load(self.weights).version
+        return "+".join(weights.version for weights in self._all_weights())
+
+    @property
+    def checksum(self) -> str:
+        """It changes with any weights that can change a mask, those of the first look too."""
+        sums = "".join(weights.checksum() for weights in (load("look"), *self._all_weights()))
+        return hashlib.sha256(sums.encode()).hexdigest()
 
     @property
     def halo(self) -> int:
-        return wiring.halo(weights_file.load(self.weights).layers)
+        return _HALO
 
     def calibrate(self, image: Passes) -> Any:
         """The pipeline's first stage. To calibrate on an array, use `firstspike.calibrate`."""
-        return trials.calibrate(self, image)
+        return calibration.calibrate(self, image)

@@ -161,7 +161,7 @@ class Paper:
             )
         return image.then(_Predictor, model)
 
-    def _spike_times(self, plane: np.ndarray, workers: int) -> np.ndarray:
+    def spike_times(self, plane: np.ndarray, workers: int) -> np.ndarray:
         out = np.empty(plane.shape, np.float32)
 
         def write(ticks: np.ndarray, wiring: leaky.Wiring, core: tiling.Region) -> None:
@@ -172,7 +172,7 @@ class Paper:
         self._each_tile(plane, workers, write)
         return out
 
-    def _mask(self, plane: np.ndarray, workers: int) -> np.ndarray:
+    def mask(self, plane: np.ndarray, workers: int) -> np.ndarray:
         out = np.empty(plane.shape, bool)
         # A spike on the deadline is in time, even if rounding put it a hair after.
         deadline = int(min(float(self.t_threshold) / self.t_max, 1) * leaky.FULL_TICKS + 0.25)
@@ -212,7 +212,7 @@ class _Predictor:
     def predict(self, window: np.ndarray, block: Block, names: Collection[str]) -> Prediction:
         grey, makers = (
             block.once(to_grey, window),
-            {"mask": self.model._mask, "times": self.model._spike_times},
+            {"mask": self.model.mask, "times": self.model.spike_times},
         )
         planes = {
             name: make(grey, block.workers)[block.tile.inner]

@@ -1,4 +1,4 @@
-"""The adaptive network, calibrated on one plane."""
+"""An `Adaptive` that is calibrated on one plane."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -6,79 +6,87 @@ from typing import Any
 
 import numpy as np
 
-from firstspike.calibration.coarse_border import CoarseBorder
+from firstspike.calibration.first_look import BOXES, OUTSIDE, PICTURES, Maps
 from firstspike.calibration.summary import Summary
-from firstspike.engine.blocks import Block, is_large
+from firstspike.engine.blocks import Block
 from firstspike.engine.protocol import Decision, Prediction
-from firstspike.models.doubts import NOTHING, Tally, doubts, total
-from firstspike.models.firing import Network
-from firstspike.tiling import Tile
-
-Fired = tuple[np.ndarray, np.ndarray, Tally]  # the mask, where it is sure, and the tally
+from firstspike.models import evidence, inference, risk
+from firstspike.models.specialists import Objects, Pages, Pictures, Specialist
+from firstspike.neurons.output import FOREGROUND, SURE
 
 
 @dataclass(frozen=True, eq=False)
 class AdaptivePredictor:
-    fixed: Any  # the `Adaptive`, with its side and range
-    if_blank: Any  # the same without a measured range, because that of bare noise suits no other image
-    white: float | None = None  # the upper level, if a two-level image passes through
-    vote: float | None = None
-    misfit: bool = False
-    border: np.ndarray | None = None
-    coarse: CoarseBorder | None = None  # the border, for the blocks of a large plane
-    featureless: bool = False
-    seems_blank: bool = False  # where the network was tried: everywhere, or on the probes of a large plane
-    dots: bool = False
-    trial: Fired | None = None  # of a plane of one block, which need not fire again
+    fixed: Any  # the `Adaptive`, with nothing left to decide
+    if_blank: Any  # with its side alone fixed, because what bare noise gives suits no other image
+    maps: Maps
+    pictures: Pictures
+    hesitation: risk.Hesitation
+    white: float | None  # the upper level, if a two-level image passes through
+    featureless: bool
 
     @property
     def model(self) -> Any:
-        return self.if_blank if self.seems_blank else self.fixed
+        return self.if_blank if self.hesitation.empty > 0.5 else self.fixed
 
     @property
     def bright(self) -> bool:
         return bool(self.fixed.foreground == "bright")
 
-    def _fire(self, plane: Summary, block: Block, network: Network, tiles: list[Tile]) -> Fired:
-        shape, inner = plane.pixels.shape, block.tile.inner
+    @property
+    def levels(self) -> tuple[float, float]:
+        """The background's pixel value, and the signed distance from there to strong foreground."""
+        low, high = self.fixed.in_range
+        return (low, high - low) if self.bright else (high, low - high)
+
+    @property
+    def specialist(self) -> Specialist:
+        model = self.fixed
+        if model.kind == "picture" and model.weights == "general":
+            return self.pictures
+        weights = model.specialist(model.kind)
+        settings = weights, *self.levels, model.sensitivity, model.size or 1, self.maps
+        return Objects(*settings) if weights.kind == "objects" else Pages(*settings, self.pictures)
+
+    def _exact_grades(self, plane: Summary, block: Block) -> np.ndarray | None:
+        """Those of an image that needs no network: it has two levels or none, or the block has no data."""
+        pixels, lost = plane.pixels[block.tile.inner], plane.lost is not None and plane.lost[block.tile.inner]
         if self.white is not None:
-            mask = plane.pixels == self.white
-            if plane.lost is not None:
-                mask[plane.lost] = not self.bright
-            return mask, np.ones(shape, bool), NOTHING
-        if self.trial is not None:
-            mask, sure, tally = self.trial
-        elif self.featureless or (plane.lost is not None and plane.lost[inner].all()):
-            return np.full(shape, not self.bright), np.zeros(shape, bool), NOTHING
-        else:
-            border = self.coarse.within(plane, block.tile.window) if self.coarse else None
-            mask, sure, tally = network.fire(plane, border, tiles, block.workers)
-        # The probes may have missed content, so each block must be blank by itself to be cleared.
-        if self.seems_blank and tally.is_blank(mask[inner].size):
-            return np.full(shape, not self.bright), sure, tally._replace(found=0)
-        return mask, sure, tally
+            return np.where(
+                ((pixels == self.white) == self.bright) & ~np.asarray(lost), np.uint8(SURE), np.uint8(0)
+            )
+        return np.zeros(pixels.shape, np.uint8) if self.featureless or np.all(lost) else None
 
     def predict(self, window: np.ndarray, block: Block, names: Collection[str]) -> Prediction:
-        plane, network, inner = block.once(Summary, window), Network.of(self.fixed), block.tile.inner
-        whole = tuple(slice(0, length) for length in window.shape[:2])
-        tiles = (
-            [Tile(inner, whole, inner)]
-            if is_large(block.shape)
-            else network.tiles(block.shape, block.workers)
-        )
-        planes, tally = {}, NOTHING
-        if "times" in names:
-            planes["times"] = network.spike_times(plane, tiles, block.workers)
-        if "mask" in names:
-            planes["mask"], planes["sure"], tally = self._fire(plane, block, network, tiles)
-        wanted = {name: values[inner] for name, values in planes.items() if name in names}
-        return Prediction(wanted, self.fixed.foreground, list(tally))
+        plane = block.once(Summary, window)
+        exact, wanted = self._exact_grades(plane, block), {"times"} & set(names)
+        if exact is None and "mask" in names:
+            wanted |= {"lead"} | {"depth"} & set(names)
+        planes = inference.fire(self.specialist, plane, block, wanted) if wanted else {}
+        grades, tally = planes.pop("lead", exact), []
+        if grades is not None and "mask" in names:
+            pixels = plane.pixels[block.tile.inner]
+            tally = evidence.gather(grades, pixels, planes.get("depth"), self.levels, block)
+            planes["mask"] = grades >= FOREGROUND if self.bright else grades < FOREGROUND
+            if "sure" in names:
+                planes["sure"] = grades == SURE
+        return Prediction(planes, self.fixed.foreground, tally)
 
-    def decide(self, tallies: Sequence[list[int]], shape: tuple[int, int]) -> Decision[Any]:
-        """A tally counts as found only what stayed in the mask."""
-        side = self.fixed.foreground
-        if self.white is not None:
-            return Decision(self.fixed, side, blank=False)
-        counts, cleared = total(tallies), 0.0 if self.border is None else float(self.border.mean())
-        reasons = doubts(counts, shape[0] * shape[1], self.vote, cleared, self.misfit, self.dots)
-        return Decision(self.fixed if counts.found else self.if_blank, side, not counts.found, reasons)
+    def decide(self, tallies: Sequence[list[Any]], shape: tuple[int, int]) -> Decision[Any]:
+        found, kind, chances = evidence.total(tallies), self.fixed.kind, self.maps.chances
+        blank = self.white is None and not found.pixels
+        exact = self.white is not None or self.featureless
+        verdict = (
+            risk.certain(kind, self.hesitation) if exact else risk.assess(kind, found, self.hesitation, shape)
+        )
+        return Decision(
+            self.if_blank if blank else self.fixed,
+            self.fixed.foreground,
+            blank,
+            kind=kind,
+            size=None if blank else self.fixed.size,
+            field=None if kind == "picture" else 1 - chances[..., OUTSIDE],
+            pictures=chances[..., PICTURES] if kind == "page" else None,
+            boxes=chances[..., BOXES] if kind == "page" else None,
+            **verdict._asdict(),
+        )

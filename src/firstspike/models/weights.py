@@ -2,99 +2,178 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 
-from firstspike.calibration.polarity import SKEWS
 from firstspike.errors import InputError
-from firstspike.neurons import referee
-from firstspike.neurons.cells import PATCH_INPUTS
-from firstspike.neurons.output import PATCH_OUTPUTS
-from firstspike.neurons.wiring import LARGEST_WEIGHT, Layer
+from firstspike.neurons import look, objects, referee
+from firstspike.neurons.cells import GREY_INPUTS, PATCH_INPUTS
+from firstspike.neurons.output import GAINS, PATCH_OUTPUTS
+from firstspike.neurons.wiring import LARGEST_WEIGHT, Layer, walk
 
 if TYPE_CHECKING:
-    from firstspike.neurons.ramps import Ramps
+    from firstspike.neurons.onnx_backend import OnnxNetwork
 
-FORMAT_VERSION = 2  # format 1 has no referee, and is otherwise the same
-SHIPPED = {path.stem: path for path in sorted(Path(__file__).with_name("shipped").glob("*.safetensors"))}
-_KEY, _REFEREE = "firstspike", "referee."
+FORMAT_VERSION = 3
+SHIPPED = {
+    name: Path(__file__).with_name("shipped") / f"{name}.safetensors"
+    for name in ("pages", "objects", "document", "look")
+}
+_KEY = "firstspike"
 _PARTS = {"weights": np.int8, "bias": np.int32, "scale": np.float32}
 _MOST_HALVINGS = 6  # a halo of a thousand pixels and more beyond this
 
 
-def _ramps(layers: tuple[Layer, ...]) -> "Ramps":
-    from firstspike.neurons.ramps import Ramps  # the published model needs no ONNX Runtime
+class _Slot(NamedTuple):
+    """What one of a file's networks must fit."""
 
-    return Ramps(layers)
+    inputs: int
+    outputs: int
+    pooled: bool = False  # its outputs are averaged, so they may be on a coarser grid than its inputs
+    fields: tuple[int, ...] = (1, 2, 3)
+
+
+_SLOTS = {
+    "surround": _Slot(PATCH_INPUTS, PATCH_OUTPUTS),
+    "referee": _Slot(referee.INPUTS, 1, fields=(1,)),
+    "objects": _Slot(objects.INPUTS, objects.OUTPUTS),
+    "views": _Slot(look.VIEW_INPUTS, look.VIEW_OUTPUTS, pooled=True),
+    "miniature": _Slot(look.MINIATURE_INPUTS, look.MINIATURE_OUTPUTS),
+}
+_ROLES = ({"surround"}, {"surround", "referee"}, {"objects"}, {"views", "miniature"})
+
+# A file names everything that its input depends on, with a version. A change to one of these needs a new
+# version, and the old one must stay for the files that name it.
+PAGE_INPUT = {"range": 1, "cells": 1, "colour": 1, "maps": 1, "stroke_scale": 1}
+OBJECTS_INPUT = {"range": 1, "object_cells": 1, "colour": 1, "maps": 1, "object_scale": 1}
+LOOK_INPUT = {"glimpse": 1}
+_GREY_INPUT = {"range": 1, "cells": 1}  # that of formats 1 and 2
+_KNOWN_INPUT = (PAGE_INPUT | OBJECTS_INPUT | LOOK_INPUT).items()
 
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    layers: tuple[Layer, ...]
-    votes: np.ndarray  # float32: log odds of a bright foreground per unit of each skew
+    networks: Mapping[str, tuple[Layer, ...]]
+    input: Mapping[str, int]
     version: str
     foreground: str = "auto"  # the side on which they were trained, if it was only one
-    referee_layers: tuple[Layer, ...] = ()
+    _sessions: dict[str, "OnnxNetwork"] = field(default_factory=dict, init=False, repr=False)
 
-    @cached_property
-    def surround(self) -> "Ramps":
-        return _ramps(self.layers)
+    @property
+    def kind(self) -> str | None:
+        """The kind of image that they are for. Those of formats 1 and 2 were for all kinds."""
+        return "objects" if "objects" in self.networks else "page" if "maps" in self.input else None
 
-    @cached_property
-    def referee(self) -> "Ramps | None":
-        return _ramps(self.referee_layers) if self.referee_layers else None
+    def network(self, name: str) -> "OnnxNetwork":
+        from firstspike.neurons.onnx_backend import OnnxNetwork  # the published model needs no ONNX Runtime
 
-    def _tensors(self) -> dict[str, np.ndarray]:
-        parts = {
-            f"{prefix}{index}.{part}": getattr(layer, part)
-            for prefix, layers in (("", self.layers), (_REFEREE, self.referee_layers))
-            for index, layer in enumerate(layers)
-            for part in _PARTS
-        }
-        return parts | {"votes": self.votes}
+        if name not in self._sessions:
+            self._sessions[name] = OnnxNetwork(self.networks[name])
+        return self._sessions[name]
 
     def checksum(self) -> str:
-        return hashlib.sha256(b"".join(tensor.tobytes() for tensor in self._tensors().values())).hexdigest()
+        return _checksum(_tensors(self.networks))
 
     def to_bytes(self) -> bytes:
         header = {
             "format": FORMAT_VERSION,
             "version": self.version,
             "foreground": self.foreground,
-            "joins": [layer.joins for layer in self.layers],
-            "referee": len(self.referee_layers),
+            "input": dict(self.input),
+            "joins": {name: [layer.joins for layer in layers] for name, layers in self.networks.items()},
             "sha256": self.checksum(),
         }
-        return bytes(safetensors.numpy.save(self._tensors(), {_KEY: json.dumps(header)}))
+        return bytes(safetensors.numpy.save(_tensors(self.networks), {_KEY: json.dumps(header)}))
 
 
-def _check_wiring(layers: tuple[Layer, ...], width: int, outputs: int, fields: tuple[int, ...]) -> None:
-    waiting = []
-    for layer in layers:
-        if layer.halves:
-            waiting.append(width)
-        neurons, inputs = len(layer.weights), width + (waiting.pop() if layer.joins else 0)
+def _tensors(networks: Mapping[str, tuple[Layer, ...]]) -> dict[str, np.ndarray]:
+    return {
+        f"{name}.{index}.{part}": getattr(layer, part)
+        for name, layers in networks.items()
+        for index, layer in enumerate(layers)
+        for part in _PARTS
+    }
+
+
+def _checksum(tensors: Mapping[str, np.ndarray]) -> str:
+    return hashlib.sha256(b"".join(tensor.tobytes() for tensor in tensors.values())).hexdigest()
+
+
+def _check_wiring(layers: tuple[Layer, ...], slot: _Slot) -> None:
+    def check(layer: Layer, inputs: int) -> int:
+        neurons = len(layer.weights)
         if (
             any(getattr(layer, part).dtype != dtype for part, dtype in _PARTS.items())
-            or layer.weights.shape not in [(neurons, inputs, field, field) for field in fields]
+            or layer.weights.shape not in [(neurons, inputs, side, side) for side in slot.fields]
             or not layer.bias.shape == layer.scale.shape == (neurons,)
             or np.abs(layer.weights.astype(int)).max() > LARGEST_WEIGHT
-            or len(waiting) > _MOST_HALVINGS
         ):
             raise ValueError("its layers do not fit together")
-        width = neurons
-    if waiting or width != outputs or not layers:
+        return neurons
+
+    widths = list(walk(layers, slot.inputs, check, int.__add__))
+    halvings, joins = sum(layer.halves for layer in layers), sum(layer.joins for layer in layers)
+    if widths[-1:] != [slot.outputs] or halvings > _MOST_HALVINGS or (joins != halvings and not slot.pooled):
         raise ValueError("its last layer does not fit the output neurons")
 
 
-@lru_cache(maxsize=8)
+def _with_silent_context(layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
+    """A surround of formats 1 and 2, with weights of 0 for the inputs and the synapse that it did not have."""
+    first, *middle, last = layers
+    more = [(0, 0), (0, PATCH_INPUTS - GREY_INPUTS), (0, 0), (0, 0)]
+    used = np.arange(len(last.bias)) % (GAINS + 1) != GAINS
+    return (
+        replace(first, weights=np.pad(first.weights, more)),
+        *middle,
+        replace(last, weights=last.weights * used[:, None, None, None], bias=last.bias * used),
+    )
+
+
+def _parse(file: Any, header: dict[str, Any]) -> Weights:
+    old = header["format"] < 3
+    joins = (
+        {"surround": header["joins"], "referee": [False] * header.get("referee", 0)}
+        if old
+        else header["joins"]
+    )
+
+    def layer(name: str, index: int, joins: bool) -> Layer:
+        prefix = "" if old and name == "surround" else f"{name}."
+        return Layer(
+            **{part: file.get_tensor(f"{prefix}{index}.{part}") for part in _PARTS}, joins=bool(joins)
+        )
+
+    networks = {
+        name: tuple(layer(name, *each) for each in enumerate(flags))
+        for name, flags in dict(joins).items()
+        if flags
+    }
+    # The old formats also hold the weights of a vote for the side, which the first look has replaced.
+    if (
+        _checksum(_tensors(networks) | ({"votes": file.get_tensor("votes")} if old else {}))
+        != header["sha256"]
+    ):
+        raise ValueError("its checksum does not match")
+    if old:
+        networks["surround"] = _with_silent_context(networks["surround"])
+    if header["foreground"] not in ("auto", "dark", "bright") or set(networks) not in _ROLES:
+        raise ValueError("its foreground or its networks are unknown")
+    for name, layers in networks.items():
+        _check_wiring(layers, _SLOTS[name])
+    return Weights(
+        networks, _GREY_INPUT if old else dict(header["input"]), str(header["version"]), header["foreground"]
+    )
+
+
+@lru_cache(maxsize=12)
 def _read(path: Path, _stamp: tuple[int, int]) -> Weights:
     try:
         with safetensors.safe_open(path, "numpy") as file:
@@ -104,24 +183,11 @@ def _read(path: Path, _stamp: tuple[int, int]) -> Weights:
                     f"{path} has format {header['format']}, and this release reads up to {FORMAT_VERSION}: "
                     "upgrade firstspike"
                 )
-
-            def layer(name: str, joins: bool = False) -> Layer:
-                return Layer(**{part: file.get_tensor(f"{name}.{part}") for part in _PARTS}, joins=joins)
-
-            weights = Weights(
-                tuple(layer(str(index), bool(joins)) for index, joins in enumerate(header["joins"])),
-                file.get_tensor("votes").reshape(SKEWS),
-                str(header["version"]),
-                header["foreground"],
-                tuple(layer(f"{_REFEREE}{index}") for index in range(header.get("referee", 0))),
+            weights = _parse(file, header)
+        if unknown := dict(weights.input.items() - _KNOWN_INPUT):
+            raise InputError(
+                f"{path} needs an input that this release cannot make ({unknown}): upgrade firstspike"
             )
-        if weights.checksum() != header["sha256"]:
-            raise ValueError("its checksum does not match")
-        if weights.foreground not in ("auto", "dark", "bright"):
-            raise ValueError("its foreground is unknown")
-        _check_wiring(weights.layers, PATCH_INPUTS, PATCH_OUTPUTS, (1, 2, 3))
-        if weights.referee_layers:
-            _check_wiring(weights.referee_layers, referee.INPUTS, 1, (1,))
     except InputError:
         raise
     except (safetensors.SafetensorError, OSError, LookupError, TypeError, ValueError) as error:
@@ -133,7 +199,8 @@ def load(source: str | PathLike[str]) -> Weights:
     """Shipped weights by name, or a file. A file that has changed is read again."""
     path = SHIPPED.get(source, Path(source)) if isinstance(source, str) else Path(source)
     if not path.is_file():
-        known = ", ".join(map(repr, SHIPPED))
-        raise InputError(f"unknown weights {str(source)!r}: use {known} or the path of a weights file")
+        raise InputError(
+            f"unknown weights {str(source)!r}: use 'general', 'pages', 'objects', 'document' or the path of a weights file"
+        )
     status = path.stat()
     return _read(path.absolute(), (status.st_mtime_ns, status.st_size))

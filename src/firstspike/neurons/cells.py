@@ -3,6 +3,7 @@
 import numpy as np
 
 from firstspike.neurons.centre import BACKGROUND_TICK, FINE, MARGIN, RAW, SOFT, SPAN_TICKS
+from firstspike.neurons.coding import REST_TICK, TICKS_PER_UNIT
 from firstspike.neurons.jit import inline, kernel
 
 CELL = 4  # pixels per side; the kernels below are unrolled for it
@@ -14,9 +15,10 @@ FEATURES = 16
 # The surround's neurons each see a patch of 2 x 2 cells side by side, in reading order. That gives its
 # integer convolutions the 64 channels at which they run at full speed.
 PATCH = 2 * CELL
-PATCH_INPUTS = 4 * FEATURES
-REST_TICK = 128  # a signed value is a spike before or after the middle of a 256-tick window
-TICKS_PER_UNIT = 32  # so features and gains cover -4 to 4
+GREY_INPUTS = 4 * FEATURES
+PATCH_INPUTS = GREY_INPUTS + 16  # the rest are those of `context`
+_WORDS = PATCH_INPUTS // 8
+_AT_REST = np.uint64(0x8080808080808080)
 # Contrasts are divided by the local range plus this. Below about 1.5% of the span, the steps of an
 # 8-bit image would pass for edges.
 RANGE_FLOOR = 16
@@ -169,10 +171,9 @@ def code_features(pools: np.ndarray, words: np.ndarray, bounds: np.ndarray) -> N
             patches = words[row // 2]
             for x in range(columns // 2):
                 for word in range(4):
-                    patches[8 * x + word], patches[8 * x + 4 + word] = (
-                        upper[4 * x + word],
-                        lower[4 * x + word],
-                    )
+                    patches[_WORDS * x + word] = upper[4 * x + word]
+                    patches[_WORDS * x + 4 + word] = lower[4 * x + word]
+                patches[_WORDS * x + 8] = patches[_WORDS * x + 9] = _AT_REST
 
 
 def features_of(pools: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

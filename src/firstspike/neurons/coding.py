@@ -1,10 +1,15 @@
 """The input layer of every model: a pixel becomes one spike time, in whole ticks of a clock."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 
 from firstspike.neurons.jit import inline, kernel
+
+REST_TICK = 128  # a signed value is a spike before or after the middle of a 256-tick window
+TICKS_PER_UNIT = 32  # so the values of a learned network's inputs and outputs cover -4 to 4
 
 
 @inline
@@ -49,3 +54,26 @@ def code(
             row[x] = row[_mirror(left + x, width) - left]
         for x in range(stop - left, row.size):
             row[x] = row[_mirror(left + x, width) - left]
+
+
+def spikes_of(channels: Sequence[np.ndarray]) -> np.ndarray:
+    """Code float32 planes of values from -4 to 4 as (rows, columns, channels) ticks for a learned layer."""
+    ticks = [cv2.addWeighted(one, TICKS_PER_UNIT, one, 0, REST_TICK, dtype=cv2.CV_8U) for one in channels]
+    return np.asarray(cv2.merge(ticks)).reshape(*channels[0].shape[:2], -1)
+
+
+def values_of(ticks: np.ndarray) -> np.ndarray:
+    """The float32 values that a learned layer's input or output spikes carry."""
+    return (ticks.astype(np.float32) - REST_TICK) * np.float32(1 / TICKS_PER_UNIT)
+
+
+def folded(plane: np.ndarray, side: int) -> np.ndarray:
+    """Put each square of `side` pixels side by side in the last axis, in reading order."""
+    rows, columns = plane.shape[0] // side, plane.shape[1] // side
+    return plane.reshape(rows, side, columns, side).swapaxes(1, 2).reshape(rows, columns, side * side)
+
+
+def unfolded(squares: np.ndarray, side: int) -> np.ndarray:
+    """The inverse of `folded`."""
+    rows, columns = squares.shape[:2]
+    return squares.reshape(rows, columns, side, side).swapaxes(1, 2).reshape(rows * side, columns * side)

@@ -1,16 +1,28 @@
-"""One tile through the whole adaptive network: centre, pools, surround, output, referee."""
+"""One tile through the network of a page: centre, pools, surround, output, referee."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from firstspike.neurons import cells, centre, output, referee
-from firstspike.neurons.cells import CELL
+from firstspike.neurons import cells, centre, context, output, referee
+from firstspike.neurons.cells import CELL, GREY_INPUTS, PATCH
 from firstspike.neurons.centre import MARGIN
+from firstspike.neurons.coding import unfolded, values_of
+from firstspike.neurons.context import CHROMA_CELL, Colour
+from firstspike.neurons.resampling import enlarged, mirrored_to
 
 Learned = Callable[[np.ndarray], np.ndarray]
 _BAND_ROWS = 128  # that the referee settles at a time; the rows above and below are fired twice
+
+
+class Inputs(NamedTuple):
+    pixels: np.ndarray
+    level: float  # the background's pixel value
+    span: float  # from there to strong foreground, so negative if that is dark
+    chroma: np.ndarray | None = None  # per CHROMA_CELL, in spans
+    maps: np.ndarray | None = None  # the first look's chances per patch
 
 
 @dataclass(frozen=True)
@@ -22,6 +34,7 @@ class Strip:
     gains: np.ndarray
     first: int  # the row of `gains` at which the strip starts
     room: np.ndarray
+    colour: np.ndarray | None  # what the colour synapses add, in log odds
 
     def _fire(self, gains: np.ndarray, out: np.ndarray) -> np.ndarray:
         output.fire_output(self.layers, gains, self.first, out)
@@ -29,7 +42,10 @@ class Strip:
 
     def lead(self) -> np.ndarray:
         """How far each output neuron fires ahead of its deadline, in log odds of foreground."""
-        return self._fire(self.gains, self.room)
+        lead = self._fire(self.gains, self.room)
+        if self.colour is not None:
+            lead += self.colour
+        return lead
 
     def mixed_centre(self) -> np.ndarray:
         """The output neurons' own firing ticks: their potential, over the weight of the SOFT synapse."""
@@ -47,6 +63,7 @@ class Response:
     span: float
     surround: np.ndarray  # PATCH_OUTPUTS ticks per patch
     bounds: np.ndarray
+    colour: np.ndarray | None  # what the colour synapses add per CHROMA_CELL, in log odds
 
     def strips(self, rows: slice, shift: float) -> Iterator[Strip]:
         """Walk `rows`, which start on a cell, with the deadline later by `shift` in log odds."""
@@ -63,7 +80,10 @@ class Response:
             centre.fire_centre(self.window, top, self.level, self.span, layers)
             output.decode_gains(words, near.start, shift, gains)
             output.control_gains(gains, self.bounds[near])
-            yield Strip(top - rows.start, layers, gains, row - near.start, lead[: rows.stop - top])
+            part, colour = lead[: rows.stop - top], None
+            if self.colour is not None:
+                colour = enlarged(self.colour, CHROMA_CELL, slice(top, top + len(part)))[:, : part.shape[1]]
+            yield Strip(top - rows.start, layers, gains, row - near.start, part, colour)
 
     def leads(self, rows: slice, shift: float, judge: Learned | None) -> Iterator[tuple[int, np.ndarray]]:
         """Runs of `rows`, as their place in it and each neuron's lead in log odds of foreground."""
@@ -85,8 +105,37 @@ class Response:
             yield top - rows.start, lead
 
 
-def respond(window: np.ndarray, level: float, span: float, surround: Learned, stride: int) -> Response:
+def add_context(features: np.ndarray, chroma: np.ndarray | None, maps: np.ndarray | None) -> Colour | None:
+    """Fill in the surround's inputs beyond the grey ones, from chroma per CHROMA_CELL and maps per patch."""
+    if maps is not None:
+        features[..., -context.MAP_INPUTS :] = context.map_spikes(mirrored_to(maps, features.shape[:2]))
+    if chroma is None or not chroma.any():
+        return None
+    colour = context.colour_of(mirrored_to(chroma, [n * PATCH // CHROMA_CELL for n in features.shape[:2]]))
+    features[..., GREY_INPUTS : -context.MAP_INPUTS] = colour.spikes
+    return colour
+
+
+def colour_unit(colour: Colour, bounds: np.ndarray) -> np.ndarray:
+    """Gain control: per cell, the colour synapse's weight in log odds per span, for an output of 1."""
+    grey = (bounds[:, 0].astype(np.float32) - bounds[:, 1] + cells.RANGE_FLOOR) / np.float32(
+        centre.SPAN_TICKS
+    )
+    return np.asarray(output.GAIN_SCALES[-1] / (colour.peak + grey))
+
+
+def colour_lead(colour: Colour | None, bounds: np.ndarray, surround: np.ndarray) -> np.ndarray | None:
+    if colour is None:
+        return None
+    weight = values_of(unfolded(surround[..., output.GAINS :: output.GAINS + 1], 2)) * colour_unit(
+        colour, bounds
+    )
+    return np.asarray(enlarged(weight, CELL // CHROMA_CELL) * colour.distance)
+
+
+def respond(inputs: Inputs, surround: Learned, stride: int) -> Response:
     """Fire everything below the output layer. The window is mirrored out to a multiple of `stride`."""
+    window, level, span, chroma, maps = inputs
     rows, columns = (-(-length // stride) * stride for length in window.shape)
     height = min(centre.strip_rows(columns), rows)
     layers = centre.empty_layers(height, columns)
@@ -96,4 +145,6 @@ def respond(window: np.ndarray, level: float, span: float, surround: Learned, st
         cells.pool(layers, pools[top // CELL : (top + height) // CELL])
     features, bounds = cells.features_of(pools)
     del pools
-    return Response(window, level, span, surround(features), bounds)
+    colour = add_context(features, chroma, maps)
+    ticks = surround(features)
+    return Response(window, level, span, ticks, bounds, colour_lead(colour, bounds, ticks))

@@ -2,20 +2,23 @@
 
 import numpy as np
 
-from firstspike.neurons.cells import CELL, RANGE_FLOOR, REST_TICK, TICKS_PER_UNIT
+from firstspike.neurons.cells import CELL, RANGE_FLOOR
 from firstspike.neurons.centre import FINE, MARGIN, RAW, SOFT
+from firstspike.neurons.coding import REST_TICK, TICKS_PER_UNIT
 from firstspike.neurons.jit import inline, kernel
 
 SYNAPSES = ("deadline", "soft", "fine", "raw", "broad", "upright", "slanted")
 GAINS = len(SYNAPSES)
-PATCH_OUTPUTS = 4 * 8  # 8 bytes per cell, of which the last byte is spare
+PATCH_OUTPUTS = 4 * 8  # 8 bytes per cell, of which the last is the weight of the colour synapse
 # What one unit of the surround's output is worth, in log odds of foreground: up to 16 for the deadline,
 # and up to 64 per local range for a synapse, which is a step within a tenth of a pixel on a sharp edge.
 GAIN_SCALES = np.array([4.0] + [16.0] * (GAINS - 1), np.float32)
 # SOFT always excites, so there is always a deadline. RAW can be shut off exactly, so impulses stay out.
 GAIN_FLOORS = np.array([-64.0, 0.5, -64.0, 0.0] + [-64.0] * (GAINS - 4), np.float32)
 
-TALLY_LEADS = (-3.0, -1.0, 0.0, 1.0, 3.0)  # a chance of foreground of 5, 27, 50, 73 and 95%
+GRADE_LEADS = (-3.0, -1.0, 0.0, 1.0, 3.0)  # a chance of foreground of 5, 27, 50, 73 and 95%
+FOREGROUND, SURE = 3, 5  # grades
+WINDOW_MS = 15.0  # the output layer's window, as long as the published network's
 
 _REACH = 2  # pixels between the SOFT neurons that an output neuron listens to
 _RUN_CELLS = 128  # columns of cells at a time, whose gains fit the level 1 cache
@@ -156,17 +159,12 @@ def weigh_inputs(layers: np.ndarray, error: np.ndarray, out: np.ndarray) -> None
 
 
 @kernel
-def read_out(lead: np.ndarray, bright: bool, out: np.ndarray, tally: np.ndarray) -> None:
-    """Write the mask, True for white, and count the neurons that lead by more than each of TALLY_LEADS."""
+def grade(lead: np.ndarray, out: np.ndarray) -> None:
+    """How many of GRADE_LEADS each output neuron beats. From FOREGROUND up, it fires by its deadline."""
+    f = np.float32
     for y in range(out.shape[0]):
-        leads, white = lead[y], out[y]
-        wide = narrow = found = clear = sure = np.int32(0)
-        for x in range(white.size):
-            white[x] = (leads[x] > 0) == bright
-            wide = np.int32(wide + (leads[x] > np.float32(TALLY_LEADS[0])))
-            narrow = np.int32(narrow + (leads[x] > np.float32(TALLY_LEADS[1])))
-            found = np.int32(found + (leads[x] > np.float32(TALLY_LEADS[2])))
-            clear = np.int32(clear + (leads[x] > np.float32(TALLY_LEADS[3])))
-            sure = np.int32(sure + (leads[x] > np.float32(TALLY_LEADS[4])))
-        for index, count in enumerate((wide, narrow, found, clear, sure)):
-            tally[index] += count
+        leads, grades = lead[y], out[y]
+        for x in range(grades.size):
+            below = np.int32(leads[x] > f(GRADE_LEADS[0])) + np.int32(leads[x] > f(GRADE_LEADS[1]))
+            above = np.int32(leads[x] > f(GRADE_LEADS[3])) + np.int32(leads[x] > f(GRADE_LEADS[4]))
+            grades[x] = np.int32(below + np.int32(leads[x] > 0)) + np.int32(above)

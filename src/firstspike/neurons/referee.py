@@ -8,9 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from firstspike.neurons.cells import REST_TICK, TICKS_PER_UNIT
 from firstspike.neurons.centre import BACKGROUND_TICK, MARGIN, SPAN_TICKS
-from firstspike.neurons.coding import code
+from firstspike.neurons.coding import REST_TICK, TICKS_PER_UNIT, code
 from firstspike.neurons.jit import inline, kernel
 
 CLOSE = 2.0  # log odds: 3% of a page's pixels. Twice as many gain only about a tenth of a point.

@@ -1,23 +1,37 @@
-"""Learned layers as plain data, shared by the trainer, the weights file and both simulations."""
+"""The one description of a learned network: a sequence of layers, and the walk over its skips.
 
-from collections.abc import Sequence
+The trainer, the weights file, the ONNX graph and the plain simulation all go through `walk`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 import numpy as np
-
-from firstspike.neurons.cells import CELL, PATCH
 
 # Two products of an 8-bit spike and such a weight fit in 16 bits, which AVX2 needs to be exact.
 LARGEST_WEIGHT = 63
 
 
+class Wired(Protocol):
+    """A layer's place in a U-Net."""
+
+    @property
+    def halves(self) -> bool:
+        """Whether it has a 2 x 2 field, and so halves the grid. Its input is kept for a later join."""
+
+    @property
+    def joins(self) -> bool:
+        """Whether it listens to the last kept input, beside the previous layer at twice its size."""
+
+
+AnyLayer = TypeVar("AnyLayer", bound=Wired)
+Signal = TypeVar("Signal")
+
+
 @dataclass(frozen=True, eq=False)
 class Layer:
-    """Ramp neurons that share weights. A 2 x 2 field halves the grid; 1 x 1 and 3 x 3 keep it.
-
-    A layer that `joins` listens to the grid that was last halved, beside the previous layer wired
-    out to twice its size.
-    """
+    """Ramp neurons that share weights, with a field of 1 x 1, 2 x 2 or 3 x 3."""
 
     weights: np.ndarray  # int8, (neurons, inputs, field, field)
     bias: np.ndarray  # int32, (neurons,)
@@ -33,15 +47,31 @@ class Layer:
         return self.field == 2
 
 
-def stride(layers: Sequence[Layer]) -> int:
-    """Pixels per neuron on the coarsest grid."""
-    return int(PATCH * 2 ** sum(layer.halves for layer in layers))
+def walk(
+    layers: Iterable[AnyLayer],
+    signal: Signal,
+    fire: Callable[[AnyLayer, Signal], Signal],
+    join: Callable[[Signal, Signal], Signal],
+) -> Iterator[Signal]:
+    """The output of each layer in turn. `join(finer, coarser)` merges a skip with the signal below it."""
+    skips = []
+    for layer in layers:
+        if layer.halves:
+            skips.append(signal)
+        if layer.joins:
+            signal = join(skips.pop(), signal)
+        signal = fire(layer, signal)
+        yield signal
 
 
-def halo(layers: Sequence[Layer]) -> int:
-    """How many pixels beyond a tile that is aligned to `stride` can change it, in whole strides."""
-    # One patch for the interpolation of gains, traced back through the layers.
-    spacing, distance = PATCH, PATCH
+def stride(layers: Sequence[Layer], spacing: int) -> int:
+    """Pixels per neuron on the coarsest grid, if the inputs are `spacing` pixels apart."""
+    return int(spacing * 2 ** sum(layer.halves for layer in layers))
+
+
+def reach(layers: Sequence[Layer], spacing: int) -> int:
+    """How many pixels beyond a tile that is aligned to `stride` can change its outputs or their neighbours."""
+    distance = spacing
     for layer in reversed(layers):
         distance += spacing * (layer.field == 3)
         if layer.joins:
@@ -49,5 +79,4 @@ def halo(layers: Sequence[Layer]) -> int:
             distance = -(-distance // spacing) * spacing
         if layer.halves:
             spacing //= 2
-    distance += 3 * CELL  # the features' neighbourhood, and the fields of the centre and the referee
-    return -(-distance // stride(layers)) * stride(layers)
+    return distance

@@ -1,14 +1,21 @@
-"""Labelled collections on disk, laid out as GROUP/SET/images and GROUP/SET/masks."""
+"""Labelled collections on disk, laid out as GROUP/SET/images beside GROUP/SET/labels or GROUP/SET/masks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import Image
 
-GROUPS = ("pages", "hard-pages", "nuclei", "materials")
+PAGE_GROUPS = ("pages", "hard-pages", "more-pages")
+OBJECT_GROUPS = ("nuclei", "materials", "objects")
 _TEST_SETS = ("dibco2013", "dibco2014")
+
+
+def _read(path: Path) -> np.ndarray:
+    with Image.open(path) as image:
+        return np.array(image)
 
 
 @dataclass(frozen=True)
@@ -18,26 +25,30 @@ class Pair:
     collection: str
 
     @property
-    def bright(self) -> bool:
-        return self.group == "nuclei"
-
-    @property
     def paper(self) -> bool:
-        return self.group.endswith("pages")
+        return self.group in PAGE_GROUPS
 
-    def load(self) -> tuple[np.ndarray, np.ndarray]:
-        """The image and its truth, where True is foreground."""
-        with (
-            Image.open(self.path) as image,
-            Image.open(self.path.parents[1] / "masks" / self.path.name) as mask,
-        ):
-            return np.array(image), np.array(mask) > 0
+    def _beside(self, folder: str) -> Path | None:
+        return next((self.path.parents[1] / folder).glob(f"{self.path.stem}.*"), None)
+
+    def image(self, colour: bool = False) -> np.ndarray:
+        """Grey or RGB. With `colour`, the colour original of a grey page, if there is one."""
+        return _read((colour and self._beside("colour")) or self.path)
+
+    def labels(self) -> np.ndarray:
+        """The number of each pixel's object, and 0 for background. A plain mask's objects are its pieces."""
+        path = self._beside("labels") or self._beside("masks")
+        assert path is not None
+        labels = _read(path).astype(np.int32)
+        if labels[labels > 0].min(initial=labels.max()) < labels.max():
+            return labels
+        return cv2.connectedComponents((labels > 0).view(np.uint8))[1]
 
 
-def pairs(data: Path, *, test: bool) -> Iterator[Pair]:
-    """The test part, which is two whole sets and every third image of the others, or all the rest."""
-    for group in GROUPS:
+def pairs(data: Path, groups: Sequence[str], *, test: bool | None) -> Iterator[Pair]:
+    """The test part, which is two whole sets and every third image of the others; the rest; or, for None, all."""
+    for group in groups:
         for folder in sorted((data / group).glob("*/images")):
             for index, name in enumerate(sorted(path.name for path in folder.iterdir())):
-                if test == (folder.parent.name in _TEST_SETS or index % 3 == 2):
+                if test in (None, folder.parent.name in _TEST_SETS or index % 3 == 2):
                     yield Pair(folder / name, group, folder.parent.name)

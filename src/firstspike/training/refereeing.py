@@ -1,44 +1,38 @@
 """Training the referee on the close calls that a surround leaves."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.random import Generator
 from torch import Tensor
 
 from firstspike.neurons import referee
 from firstspike.neurons.centre import RAW
-from firstspike.neurons.wiring import Layer
-from firstspike.training.descent import Descent
-from firstspike.training.network import ClosedForm, from_spiking, to_spiking, values_of
-from firstspike.training.samples import Sample
+from firstspike.training.network import TorchNetwork, values_of
+from firstspike.training.pages import Sample
 
-_PLAN = "1x128 1x32 1x1"  # about as wide as twice Gatos's time allows on a processor without VNNI
+PLAN = "1x128 1x32 1x1"
 _CALLS = 2048  # per crop, so that noisy crops, which have the most, do not rule
 
 
-class RefereeDescent:
-    def __init__(self, start: Sequence[Layer], rng: np.random.Generator, device: str = "cpu") -> None:
-        network = from_spiking(start) if start else ClosedForm(_PLAN, referee.INPUTS)
-        self.descent, self.rng = Descent(network, device), rng
+def _draw(rng: Generator, lead: np.ndarray, sample: Sample) -> tuple[np.ndarray, ...]:
+    target, raw = sample.target, sample.layers[RAW]
+    close = np.flatnonzero((np.abs(lead) < referee.CLOSE) & (target.weight > 0))
+    places = rng.choice(close if close.size else [0], _CALLS)
+    calls = referee.calls_at(raw, referee.lead_spikes(lead, 0, raw.shape), places)
+    weight = target.weight.flat[places] * np.float32(min(close.size / _CALLS, 1))
+    return calls, lead.flat[places], target.truth.flat[places], weight
 
-    def _draw(self, lead: np.ndarray, sample: Sample) -> tuple[np.ndarray, ...]:
-        close = np.flatnonzero((np.abs(lead) < referee.CLOSE) & (sample.weight > 0))
-        places = self.rng.choice(close if close.size else [0], _CALLS)
-        raw = sample.layers[RAW]
-        calls = referee.calls_at(raw, referee.lead_spikes(lead, 0, raw.shape), places)
-        weight = sample.weight.flat[places] * np.float32(min(close.size / _CALLS, 1))
-        return calls, lead.flat[places], sample.truth.flat[places], weight
 
-    def _batch(self, leads: Tensor, samples: Sequence[Sample]) -> tuple[Tensor, ...]:
-        calls, *rest = map(np.stack, zip(*map(self._draw, leads.numpy(), samples), strict=True))
-        return values_of(calls[None]), *map(torch.from_numpy, rest)
+def close_calls(rng: Generator, leads: Tensor, samples: Sequence[Sample]) -> tuple[Tensor, ...]:
+    """The referee's input for some close calls of each crop, and their leads, truths and weights."""
+    drawn = (_draw(rng, lead, sample) for lead, sample in zip(leads.detach().numpy(), samples, strict=True))
+    calls, *rest = map(np.stack, zip(*drawn, strict=True))
+    return values_of(calls[None]), *map(torch.from_numpy, rest)
 
-    def step(self, leads: Tensor, samples: Sequence[Sample], rate: float) -> float:
-        calls, lead, truth, weight = self._batch(leads, samples)
-        settled = lead + referee.SHIFT_SCALE * self.descent.forward(calls)[0, 0]
-        loss = torch.nn.functional.binary_cross_entropy_with_logits(settled, truth, weight)
-        return self.descent.down(loss, rate)
 
-    def layers(self, batches: Iterable[tuple[Tensor, Sequence[Sample]]]) -> tuple[Layer, ...]:
-        return to_spiking(self.descent.network, (self._batch(*batch)[0] for batch in batches))
+def loss_of(network: TorchNetwork, calls: Sequence[Tensor]) -> Tensor:
+    spikes, lead, truth, weight = calls
+    settled = lead + referee.SHIFT_SCALE * network(spikes)[0, 0]
+    return torch.nn.functional.binary_cross_entropy_with_logits(settled, truth, weight)

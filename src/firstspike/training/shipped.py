@@ -1,110 +1,163 @@
-"""Retrain the shipped weights: `python -m firstspike.training.shipped general -o general.safetensors`."""
+"""Retrain the shipped weights: `python -m firstspike.training.shipped objects -o objects.safetensors`."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import cv2
 import numpy as np
 import torch
 import typer
+from numpy.random import Generator
+from torch import Tensor
 
-from firstspike.models.weights import Weights, load
+from firstspike import neurons
+from firstspike.models import weights as weights_file
+from firstspike.models.weights import Weights
+from firstspike.neurons import cells, referee
 from firstspike.neurons.wiring import Layer
-from firstspike.training.collections import pairs
-from firstspike.training.descent import Descent, loss_of
-from firstspike.training.mixture import Mixture, font_families
-from firstspike.training.network import from_spiking, narrowed, new_surround, stimulus, to_spiking
-from firstspike.training.polarity import examples, fit_votes
-from firstspike.training.recipes import REFEREES, STAGES, Recipe
-from firstspike.training.refereeing import RefereeDescent
-from firstspike.training.samples import Sample
+from firstspike.training import look, objects, pages, refereeing
+from firstspike.training.collections import OBJECT_GROUPS, PAGE_GROUPS, pairs
+from firstspike.training.mixtures import ObjectsMixture, PagesMixture
+from firstspike.training.network import TorchNetwork, from_spiking, to_spiking
+from firstspike.training.optimizer import Optimizer
+from firstspike.training.pool import Collections
+from firstspike.training.scenes.sources import Sources, files_in, font_families
 
-_WARM_UP = 100  # steps
-_ROUND = 1000  # steps between checkpoints; each round has its own seed, so a resumed run is repeatable
-_WINDOW_BATCHES = 40  # batches whose activations set the neurons' windows
+Layers = Mapping[str, tuple[Layer, ...]]
 
-
-def _rate(recipe: Recipe, step: int, steps: int) -> float:
-    """It falls in a line to zero."""
-    return recipe.rate * min((step + 1) / _WARM_UP, 1.15 * (1 - step / steps), 1)
-
-
-def descend(descent: Descent, mixture: Mixture, first: int, last: int, steps: int) -> Iterator[float]:
-    for step in range(first, last):
-        samples = mixture.batch()
-        yield descent.down(loss_of(descent.leads(samples), samples), _rate(mixture.recipe, step, steps))
+_PAGE_PLANS = {
+    "pages": "1x48 2x48 3x48 2x64 3x64 2x64 3x64 +1x64 3x48 +1x48 3x32 +3x32 1x64 1x32",
+    # The finest grid costs the most time, and the referee does much of its job, so its layers are narrow.
+    "document": "1x48 3x48 2x96 3x96 2x128 3x128 2x128 3x128 +1x128 3x96 +1x96 3x48 +3x32 1x96 1x32",
+}
+_WARM_UP = 60  # steps
+_ROUND = 250  # steps between checkpoints
+_WINDOW_BATCHES = 30  # batches whose activations set the neurons' windows
+_REFEREE_SHARE = 0.15  # of the surround's steps
 
 
-def train_referee(surround: Descent, mixture: Mixture, steps: int) -> tuple[Layer, ...]:
+@dataclass(frozen=True)
+class Task:
+    """Networks that learn together."""
+
+    networks: dict[str, TorchNetwork]
+    batch: Callable[[Generator], Any]
+    loss: Callable[[Any], Tensor]
+    stimuli: dict[str, Callable[[Any], Tensor]]  # each network's input, from a batch
+
+    def train(self, steps: int, rate: float, seed: int, checkpoint: Path) -> Layers:
+        """The rate rises, holds, and falls in a line to zero. A run resumes from its checkpoint."""
+        optimizer, done, began = Optimizer(*self.networks.values()), 0, time.monotonic()
+        if checkpoint.exists():
+            optimizer.restore(saved := torch.load(checkpoint))
+            done = saved["done"]
+        for first in range(done, steps, _ROUND):
+            rng, last = np.random.default_rng([seed, first]), min(first + _ROUND, steps)
+            paces = (min((step + 1) / _WARM_UP, 1.2 * (1 - step / steps), 1) for step in range(first, last))
+            loss = np.mean([optimizer.step(self.loss(self.batch(rng)), rate * pace) for pace in paces])
+            torch.save(optimizer.state() | {"done": last}, checkpoint.with_suffix(".part"))
+            checkpoint.with_suffix(".part").replace(checkpoint)
+            print(f"step {last}: loss {loss:.4f}, {time.monotonic() - began:.0f} s", flush=True)
+        rng = np.random.default_rng([seed, steps])
+        batches = [self.batch(rng) for _ in range(_WINDOW_BATCHES)]
+        return {
+            name: to_spiking(one, map(self.stimuli[name], batches)) for name, one in self.networks.items()
+        }
+
+
+def _network(start: Layers, name: str, plan: str, inputs: int) -> TorchNetwork:
+    return from_spiking(start[name]) if name in start else TorchNetwork(plan, inputs)
+
+
+def _look_task(start: Layers, mixture: look.LookMixture) -> Task:
+    views = _network(start, "views", look.VIEWS_PLAN, neurons.look.VIEW_INPUTS)
+    miniature = _network(start, "miniature", look.MINIATURE_PLAN, neurons.look.MINIATURE_INPUTS)
+    stimuli = {"views": look.view_stimulus, "miniature": look.miniature_stimulus}
+    return Task(
+        {"views": views, "miniature": miniature}, mixture, partial(look.loss_of, views, miniature), stimuli
+    )
+
+
+def _objects_task(start: Layers, mixture: ObjectsMixture) -> Task:
+    network = _network(start, "objects", objects.PLAN, neurons.objects.INPUTS)
+    return Task(
+        {"objects": network}, mixture, partial(objects.loss_of, network), {"objects": objects.stimulus}
+    )
+
+
+def _surround_task(start: Layers, plan: str, mixture: PagesMixture) -> Task:
+    network = _network(start, "surround", plan, cells.PATCH_INPUTS)
+    if "surround" not in start:  # a local threshold that leans to background
+        network.layers[-1].bias.data.view(4, -1)[:, :2] = torch.tensor([-0.5, 0.4])
+    return Task({"surround": network}, mixture, partial(pages.loss_of, network), {"surround": pages.stimulus})
+
+
+def _referee_task(start: Layers, surround: TorchNetwork, mixture: PagesMixture) -> Task:
+    network = _network(start, "referee", refereeing.PLAN, referee.INPUTS)
+
     @torch.no_grad()
-    def batch() -> tuple[torch.Tensor, list[Sample]]:
-        samples = mixture.batch()
-        return surround.leads(samples), samples
+    def batch(rng: Generator) -> tuple[Tensor, ...]:
+        samples = mixture(rng)
+        return refereeing.close_calls(rng, pages.leads_of(surround, samples), samples)
 
-    referee = RefereeDescent((), mixture.rng)
-    for step in range(steps):
-        referee.step(*batch(), _rate(mixture.recipe, step, steps))
-    return referee.layers(batch() for _ in range(_WINDOW_BATCHES))
+    return Task(
+        {"referee": network}, batch, partial(refereeing.loss_of, network), {"referee": lambda calls: calls[0]}
+    )
 
 
 def main(
-    name: Annotated[str, typer.Argument(help="The recipe: general or document.")],
+    name: Annotated[str, typer.Argument(help="look, pages, document or objects.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The weights file to write.")],
     data: Annotated[Path, typer.Option(help="The folder that holds data/GROUP/SET.")] = Path("../shared"),
     fonts: Annotated[Path, typer.Option(help="A folder that is searched for fonts.")] = Path(
         "/usr/share/fonts"
     ),
-    steps: Annotated[int | None, typer.Option(help="Per stage.  [default: the recipe's]")] = None,
-    pictures: Annotated[int, typer.Option(help="Pictures on which the polarity vote is fitted.")] = 12_000,
+    pdfs: Annotated[list[Path] | None, typer.Option(help="A folder of born-digital PDFs.")] = None,
+    photographs: Annotated[list[Path] | None, typer.Option(help="A folder of JPEG photographs.")] = None,
+    start: Annotated[Path | None, typer.Option(help="Weights to go on from.")] = None,
+    steps: int = 20_000,
+    rate: Annotated[float, typer.Option(help="The peak learning rate.")] = 0.006,
     seed: int = 0,
     version: int = 1,
     leave_out: Annotated[list[str] | None, typer.Option(help="A set not to train on.")] = None,
-    start: Annotated[
-        str | None, typer.Option(help="Weights that stand in for the first stage, cut to fit.")
-    ] = None,
 ) -> None:
     """Train on one core. A checkpoint is kept beside the output, and the same command resumes from it."""
-    stages = STAGES[name][bool(start) :]
+    if name not in weights_file.SHIPPED:
+        raise typer.BadParameter(f"choose one of {', '.join(weights_file.SHIPPED)}")
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
     cv2.setNumThreads(1)
     torch.manual_seed(seed)
-    labelled = [pair for pair in pairs(data / "data", test=False) if pair.collection not in (leave_out or [])]
-    families = font_families(fonts)
-    print(f"{len(labelled)} labelled images, {len(families)} font families", flush=True)
-    mixture, plan, done = Mixture(labelled, families, seed, stages[0]), stages[0].plan, 0
-    descent = Descent(
-        narrowed(from_spiking(load(start).layers), plan, stimulus(mixture.batch()))
-        if start
-        else new_surround(plan)
-    )
-    checkpoint = output.with_suffix(".checkpoint")
-    if checkpoint.exists():
-        saved = torch.load(checkpoint)
-        descent.restore(saved)
-        done = saved["done"]
-    before = 0
-    for stage in stages:
-        mixture.recipe, length = stage, steps or stage.steps
-        for first in range(max(done - before, 0), length, _ROUND):
-            last = min(first + _ROUND, length)
-            mixture.restart([seed, before + first])
-            loss = np.mean(list(descend(descent, mixture, first, last, length)))
-            torch.save(descent.state() | {"done": before + last}, checkpoint.with_suffix(".part"))
-            checkpoint.with_suffix(".part").replace(checkpoint)
-            print(f"step {before + last}: loss {loss:.4f}", flush=True)
-        before += length
-    mixture.restart([seed, before])
-    layers = to_spiking(descent.network, (stimulus(mixture.batch()) for _ in range(_WINDOW_BATCHES)))
-    weights = Weights(layers, fit_votes(examples(mixture, pictures)), f"{name}-{version}")
-    if name in REFEREES:
-        mixture.recipe = REFEREES[name]
-        torch.manual_seed(seed)  # a resumed run has drawn fewer numbers
-        weights = replace(
-            weights, referee_layers=train_referee(descent, mixture, steps or mixture.recipe.steps)
+    sources = Sources(font_families(fonts), files_in(pdfs or [], ".pdf"), files_in(photographs or [], ".jpg"))
+    begun = weights_file.load(start).networks if start else {}
+
+    def real(groups: tuple[str, ...], power: float) -> Collections:
+        labelled = pairs(data / "data", groups, test=False)
+        return Collections((pair for pair in labelled if pair.collection not in (leave_out or [])), power)
+
+    if name == "look":
+        task = _look_task(begun, look.LookMixture(real(PAGE_GROUPS, 0.5), real(OBJECT_GROUPS, 0.6), sources))
+    elif name == "objects":
+        task = _objects_task(begun, ObjectsMixture(real(OBJECT_GROUPS, 0.6), sources))
+    else:
+        scans = real(PAGE_GROUPS, 0.5)
+        task = _surround_task(
+            begun, _PAGE_PLANS[name], PagesMixture(scans, sources, 0.6 if name == "document" else 0.5)
         )
-    output.write_bytes(weights.to_bytes())
+    layers = dict(task.train(steps, rate, seed, output.with_suffix(".checkpoint")))
+    if name == "document":
+        task = _referee_task(begun, task.networks["surround"], PagesMixture(scans, sources, 0.8, plain=True))
+        layers |= task.train(
+            round(_REFEREE_SHARE * steps) + 1, rate, seed, output.with_suffix(".referee-checkpoint")
+        )
+    inputs = {"look": weights_file.LOOK_INPUT, "objects": weights_file.OBJECTS_INPUT}.get(
+        name, weights_file.PAGE_INPUT
+    )
+    output.write_bytes(Weights(layers, inputs, f"{name}-{version}").to_bytes())
 
 
 if __name__ == "__main__":

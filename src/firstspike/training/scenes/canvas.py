@@ -1,37 +1,10 @@
-"""What all scenes share: the record they fill, random sizes, and smooth random fields."""
-
-from dataclasses import dataclass
+"""Random sizes, smooth random fields and simple shapes, from which scenes are drawn."""
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
-from firstspike.calibration.levels import measure_levels
-from firstspike.calibration.survey import survey
-
 SIZE = 512
-
-
-@dataclass(frozen=True)
-class Scene:
-    """A picture in grey levels from 0 to 255, with its truth."""
-
-    image: np.ndarray
-    truth: np.ndarray  # uint8; 255 is foreground
-    known: np.ndarray | None  # uint8; 0 where either answer is fair
-    bright: bool  # which side is foreground
-    contrast: float  # grey levels between foreground and background
-    span: float  # what calibration finds for the whole picture
-    paper: bool = False  # it can be stained, and its back can show through
-    crisp: bool = False  # it is shown undamaged, and its truth is beyond doubt
-
-
-def scene(image: np.ndarray, truth: np.ndarray, known: np.ndarray | None, bright: bool) -> Scene:
-    """Pack boolean masks as a Scene and measure its contrast."""
-    contrast = abs(image[truth].mean() - image[~truth].mean()) if 0 < truth.mean() < 1 else 40.0
-    as_bytes = None if known is None else known.astype(np.uint8) * 255
-    _, span = measure_levels(survey(image.clip(0, 255).astype(np.uint8), 0, 255), bright)
-    return Scene(image, truth.astype(np.uint8) * 255, as_bytes, bright, float(contrast), span)
 
 
 def spread(rng: Generator, low: float, high: float) -> float:
@@ -97,3 +70,13 @@ def box(rng: Generator, heights: tuple[float, float], widths: tuple[float, float
     """The coverage of an upright rectangle, which may run off the canvas."""
     half = np.array([spread(rng, *widths), spread(rng, *heights)]) / 2
     return filled(rng.uniform(0.1, 0.9, 2) * SIZE + half * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]))
+
+
+def field_like(rng: Generator, shape: tuple[int, ...], length: float, stretch: float = 1.0) -> np.ndarray:
+    """`waves` of any shape."""
+    knots = [min(n, int(n / side) + 2) for n, side in zip(shape, (length * stretch, length), strict=False)]
+    return cv2.resize(rng.standard_normal(knots, np.float32), shape[1::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def maybe(rng: Generator, chance: float) -> bool:
+    return bool(rng.random() < chance)

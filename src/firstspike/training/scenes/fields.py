@@ -1,130 +1,288 @@
-"""Microscope fields: nuclei, particles, heaps, fibres, two-phase materials and nothing at all."""
+"""Microscope fields with numbered objects: nuclei, particles, rods, spots, tissue, fibres and phases."""
+
+from collections.abc import Callable
+from dataclasses import replace
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from firstspike.training.scenes import marks
-from firstspike.training.scenes.canvas import (
-    SIZE,
-    Scene,
-    blur,
-    clouds,
-    filled,
-    outline,
-    ramp,
-    scene,
-    spread,
-    waves,
-)
+from firstspike.training.scenes.canvas import SIZE, blur, clouds, maybe, outline, ramp, spread, step, waves
+from firstspike.training.scenes.scene import Scene, distances
+
+Shape = Callable[[float], np.ndarray]  # from a radius to the corners of an outline about the origin
+_MOST_OBJECTS = 700
 
 
-def _places(rng: Generator, radius: float, heaped: float = 0.4) -> np.ndarray:
-    """Object centres, scattered or in heaps."""
-    count = int(np.clip(spread(rng, 0.01, 0.7) * SIZE**2 / (np.pi * radius**2), 1, 350))
-    if rng.random() > heaped:
-        return rng.uniform(0, SIZE, (count, 2))
-    heaps = rng.uniform(0, SIZE, (rng.integers(1, 7), 2))
-    width = radius * np.sqrt(count / len(heaps)) * rng.uniform(0.35, 0.8)
-    return heaps[rng.integers(len(heaps), size=count)] + rng.normal(0, width, (count, 2))
+def _blobs(rng: Generator, angular: float = 0.0) -> Shape:
+    rough, corners = (
+        rng.choice([0.0, 0.05, 0.1, 0.15, 0.28]),
+        int(rng.integers(3, 9)) if maybe(rng, angular) else 28,
+    )
+    squash = rng.uniform(0.6, 1) if maybe(rng, 0.5) else 1.0
+
+    def shape(radius: float) -> np.ndarray:
+        return _turned(rng, outline(rng, radius, rough, corners) * (1 / np.sqrt(squash), np.sqrt(squash)))
+
+    return shape
 
 
-def _objects(rng: Generator) -> tuple[np.ndarray, np.ndarray, float]:
-    """The light from objects of one kind, their coverage, and their usual radius."""
-    radius = spread(rng, 3.5, 45) if rng.random() < 0.88 else spread(rng, 45, 130)
-    rough, corners = rng.choice([0.0, 0.08, 0.15, 0.35]), rng.choice([48, 48, 48, 48, 4, 6])
-    dimmest, sizes = spread(rng, 0.12, 0.75), rng.uniform(0.05, 0.45)
-    dome, rim = (rng.uniform(0, 0.5) * (rng.random() < share) for share in (0.45, 0.25))
-    flares = rng.choice([0, 0.03, 0.08])
-    light, coverage = np.zeros((2, 3 * SIZE, 3 * SIZE), np.float32)
-    for place in _places(rng, radius).clip(0, SIZE - 1):
-        own = float(np.clip(radius * rng.lognormal(0, sizes), 2, 150))
-        half = int(own * 1.7) + 3
-        shape = filled(half + place % 1 + outline(rng, own, rough, corners), 2 * half)
-        glow = np.float32(spread(rng, dimmest, 1) * (spread(rng, 2, 9) if rng.random() < flares else 1))
-        if dome or rim:
-            depth = cv2.distanceTransform((shape > 0.5).astype(np.uint8), cv2.DIST_L2, 3)
-            glow = glow * (1 - dome * np.exp(-3 * depth / own) + 2 * rim * np.exp(-depth / (1 + 0.12 * own)))
-        x, y = place.astype(int) + SIZE - half
-        window = np.s_[y : y + 2 * half, x : x + 2 * half]
-        light[window] += shape * (glow - light[window])
-        coverage[window] = np.maximum(coverage[window], shape)
-    middle = np.s_[SIZE : 2 * SIZE, SIZE : 2 * SIZE]
-    return light[middle].copy(), coverage[middle].copy(), radius
+def _turned(rng: Generator, corners: np.ndarray) -> np.ndarray:
+    angle = rng.uniform(0, 7)
+    return corners @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
 
 
-def _two_phases(rng: Generator) -> tuple[np.ndarray, np.ndarray, float]:
+def _rods(rng: Generator) -> Shape:
+    """Straight rods with round ends, or long bent worms with pointed ones."""
+    long, bend, blunt = (spread(rng, 2, 6), 0.15, 8) if maybe(rng, 0.6) else (spread(rng, 6, 16), 1.3, 3)
+    along = np.sin(np.linspace(-np.pi / 2, np.pi / 2, 24))
+
+    def shape(radius: float) -> np.ndarray:
+        heading = np.exp(1j * bend * (rng.normal(0, 0.7) * along + rng.normal(0, 0.5) * np.sin(3 * along)))
+        spine = np.cumsum(heading * np.gradient(along)) * radius / 2 * long * rng.uniform(0.7, 1.3)
+        side = 1j * heading * radius / 2 * np.sqrt(1.02 - np.abs(along) ** blunt)
+        points = np.concatenate([spine + side, (spine - side)[::-1]]) - spine.mean()
+        return _turned(rng, np.stack([points.real, points.imag], 1))
+
+    return shape
+
+
+def _scatter(rng: Generator, shape: Shape, radius: float, overlap: float, mixed: float) -> np.ndarray:
+    """Labels of objects, of which each may cover a share `overlap` of itself or of an earlier one."""
+    labels, areas = np.zeros((SIZE, SIZE), np.uint16), [SIZE * SIZE]
+    cover = spread(rng, 0.1, 1.6) if maybe(rng, 0.8) else spread(rng, 0.002, 0.1)
+    count = int(np.clip(cover * SIZE**2 / (np.pi * radius**2), 1, _MOST_OBJECTS))
+    places = rng.uniform(0, SIZE, (count, 2))
+    if maybe(rng, 0.45) or count == _MOST_OBJECTS:
+        heaps = rng.uniform(0, SIZE, (rng.integers(1, 8), 2))
+        width = radius * np.sqrt(count / len(heaps)) * rng.uniform(0.4, 0.9)
+        places = heaps[rng.integers(len(heaps), size=count)] + rng.normal(0, width, (count, 2))
+    outlines = [shape(1.0) for _ in range(min(count, 24))]
+    for place in places[((places >= 0) & (places < SIZE)).all(1)] if count > 1 else places.clip(0, SIZE - 1):
+        own = np.clip(radius * rng.lognormal(0, mixed), 1.5, 6 * radius)
+        corners = place + outlines[rng.integers(len(outlines))] * own
+        (left, top), (right, bottom) = corners.min(0).astype(int).clip(0), corners.max(0).astype(int) + 2
+        window = labels[top:bottom, left:right]
+        if not window.size:
+            continue
+        drawn = np.zeros(window.shape, np.uint8)
+        cv2.fillPoly(drawn, [np.rint((corners - (left, top)) * 16).astype(np.int32)], 1, cv2.LINE_8, 4)
+        under = window[drawn.view(bool)]
+        hidden = under[under > 0]
+        if hidden.size and (hidden.size > overlap * under.size or hidden.size > overlap * areas[hidden[0]]):
+            continue
+        window[drawn.view(bool)] = len(areas)
+        areas.append(under.size)
+    return labels
+
+
+def _with_debris(rng: Generator, labels: np.ndarray, radius: float) -> np.ndarray:
+    free = cv2.dilate((labels > 0).view(np.uint8), np.ones((9, 9), np.uint8)) == 0
+    for number, (x, y) in enumerate(rng.integers(SIZE, size=(int(spread(rng, 3, 120)), 2)), labels.max() + 1):
+        if free[y, x]:
+            cv2.circle(labels, (int(x), int(y)), int(spread(rng, 1, max(2.2, radius / 4))), int(number), -1)
+    return labels
+
+
+def _radius(rng: Generator) -> float:
+    return spread(rng, 7, 22) if maybe(rng, 0.8) else spread(rng, 2, 90)
+
+
+def _per_object(rng: Generator, labels: np.ndarray, dimmest: float, flares: float = 0.0) -> np.ndarray:
+    count = int(labels.max()) + 1
+    glow = dimmest ** rng.random(count) * np.where(rng.random(count) < flares, spread(rng, 3, 150), 1)
+    glow[0] = 0
+    return np.asarray(glow.astype(np.float32)[labels])
+
+
+def _profile(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distance from each object's edge, in pixels and as a share of the object's largest."""
+    distance, largest = distances(labels)
+    return distance, distance / largest[labels]
+
+
+def _ground(rng: Generator, usual: float, radius: float) -> np.ndarray:
+    """Shading, the grain of a substrate, and scratches, in proportion to the usual object's contrast."""
+    ground = np.zeros((SIZE, SIZE), np.float32)
+    if maybe(rng, 0.6):
+        ground += spread(rng, 0.03, 2) * (
+            ramp(rng) if maybe(rng, 0.5) else waves(rng, spread(rng, 200, 500)) / 3 + 1
+        )
+    if maybe(rng, 0.45):
+        ground += spread(rng, 0.01, 0.1) * clouds(rng, spread(rng, 3, 8 * radius))
+    if maybe(rng, 0.15):
+        scratches = (
+            marks.drawing(rng, 2.5) if maybe(rng, 0.4) else waves(rng, spread(rng, 2, 5), stretch=50) / 3
+        )
+        ground += rng.uniform(-0.25, 0.25) * scratches
+    return ground * np.float32(usual)
+
+
+def _exposed(
+    rng: Generator, light: np.ndarray, labels: np.ndarray, usual: float, radius: float, bright: float
+) -> Scene:
+    """Add a ground and shot noise, and bring the light to grey levels. `bright` is the chance of that side."""
+    light = light + _ground(rng, usual, radius)
+    light += (
+        usual
+        * spread(rng, 0.01, 0.13)
+        * np.sqrt(1 + light.clip(0, 9 * usual) / usual)
+        * waves(rng, rng.choice([1, 1, 1.6]))
+    )
+    dark = spread(rng, 3, 90)
+    grey = dark + (light - light.min()) * (
+        (spread(rng, 60, 260) - dark / 2) / max(float(np.ptp(light)), usual * 1.5)
+    )
+    made = Scene(grey.astype(np.float32), labels, None, True)
+    return made if maybe(rng, bright) else made.inverted()
+
+
+def nuclei(rng: Generator) -> Scene:
+    """Objects that shine: even, domed, textured, hollow or only a membrane, some in a dim cytoplasm."""
+    radius, dimmest = _radius(rng), spread(rng, 0.15, 0.85)
+    shape = _rods(rng) if maybe(rng, 0.1) else _blobs(rng)
+    labels = _scatter(rng, shape, radius, rng.choice([0.0, 0.05, 0.12, 0.2]), spread(rng, 0.05, 0.45))
+    labels = _with_debris(rng, labels, radius) if maybe(rng, 0.25) else labels
+    light = _per_object(rng, labels, dimmest, spread(rng, 0.02, 0.3) * maybe(rng, 0.2))
+    haze = blur(light.clip(0, 1), radius * rng.uniform(0.5, 1.5))
+    distance, depth = _profile(labels)
+    style = rng.random()
+    if style < 0.4:
+        light *= 1 - rng.uniform(0.1, 0.6) * np.exp(-3 * depth)
+    elif style < 0.6 and radius > 5:
+        inside = rng.uniform(0.3, 0.8) if maybe(rng, 0.45) else rng.uniform(0, 0.2)
+        light *= inside + (1 - inside) * step(spread(rng, 1.5, 1.5 + radius / 4) - distance, 1.0)
+    if maybe(rng, 0.6):
+        light *= np.exp(rng.uniform(0.04, 0.35) * clouds(rng, max(2.5, radius * spread(rng, 0.12, 1.2))))
+    if maybe(rng, 0.25):  # nucleoli, or bright foci
+        light *= 1 + rng.choice([-0.7, 1.2]) * step(waves(rng, max(3, radius / 3)) - 1.3, 0.3) * (
+            depth > 0.35
+        )
+    light = blur(light, spread(rng, 0.4, min(3.5, 0.5 + radius / 7)))
+    if maybe(rng, 0.4):
+        light += rng.uniform(0.05, 0.5) * dimmest * haze * np.exp(rng.uniform(0, 0.4) * clouds(rng, radius))
+    return _exposed(rng, light, labels, np.sqrt(dimmest) * 0.7, radius, 0.8)
+
+
+def particles(rng: Generator) -> Scene:
+    """Solids that hide each other, with relief and glowing edges, as in an electron microscope."""
+    radius, dimmest = _radius(rng), rng.uniform(0.2, 0.9)
+    shape = _rods(rng) if maybe(rng, 0.15) else _blobs(rng, angular=0.35)
+    labels = _scatter(rng, shape, radius, rng.choice([0.03, 0.15, 0.35, 0.5]), spread(rng, 0.04, 0.8))
+    distance, depth = _profile(labels)
+    light = _per_object(rng, labels, dimmest)
+    if maybe(rng, 0.6):
+        height = blur(np.sqrt(depth * (2 - depth)) * distance / depth * (labels > 0), 0.8)
+        slope = sum(rng.normal(0, 0.25) * part for part in np.gradient(height))
+        light *= np.clip(1 + slope.astype(np.float32), 0.25, 2)
+    if maybe(rng, 0.7):
+        light *= 1 + rng.uniform(-0.6, 1.0) * np.exp(-distance / spread(rng, 1, 1 + radius / 2))
+    light *= np.exp(spread(rng, 0.01, 0.25) * clouds(rng, max(2.5, radius * spread(rng, 0.15, 1.5))))
+    if maybe(rng, 0.3):  # a shadow, or the halo of phase contrast
+        offset = rng.normal(0, radius / 5, 2).astype(int) * maybe(rng, 0.5)
+        around = np.roll(
+            blur((labels > 0).astype(np.float32), spread(rng, 1.5, 2 + radius / 2)), offset, (0, 1)
+        )
+        light -= rng.uniform(0.3, 1.6) * around * (labels == 0)
+    return _exposed(rng, blur(light, spread(rng, 0.4, 1.5)), labels, np.sqrt(dimmest), radius, 0.65)
+
+
+def bacteria(rng: Generator) -> Scene:
+    """Rods or worms, crowded, and often dark inside a bright halo."""
+    radius = spread(rng, 5, 18)
+    labels = _scatter(rng, _rods(rng), radius, rng.choice([0.02, 0.08]), 0.1)
+    body = _per_object(rng, labels, rng.uniform(0.5, 0.9)) * (
+        1 - rng.uniform(0.2, 0.8) * np.exp(-3 * _profile(labels)[1])
+    )
+    body *= np.exp(spread(rng, 0.01, 0.25) * clouds(rng, radius))
+    halo = rng.uniform(0.2, 0.9) * maybe(rng, 0.6) * blur(body, spread(rng, 3, 14))
+    return _exposed(rng, blur(body, spread(rng, 0.5, 1.2)) - halo, labels, 0.5, radius, 0.3)
+
+
+def spots(rng: Generator) -> Scene:
+    """Dots of a few pixels, on a ground that may be far brighter than they are."""
+    radius = spread(rng, 1.5, 5)
+    labels = np.zeros((SIZE, SIZE), np.uint16)
+    for number, place in enumerate(rng.integers(16 * SIZE, size=(int(spread(rng, 1, 500)), 2)).tolist(), 1):
+        cv2.circle(labels, place, int(16 * radius * rng.uniform(0.8, 1.2)), number, -1, cv2.LINE_8, 4)
+    light = blur(_per_object(rng, labels, spread(rng, 0.3, 1)), spread(rng, 0.3, 0.6 * radius))
+    light += (
+        spread(rng, 0.05, 2) * maybe(rng, 0.6) * step(waves(rng, spread(rng, 60, 250)), rng.uniform(0.6, 2))
+    )
+    return _exposed(rng, light, labels, 0.5, radius, 0.8)
+
+
+def tissue(rng: Generator) -> Scene:
+    """Nuclei in haematoxylin, in pink or brown tissue with fibres, holes and an edge."""
+    radius = spread(rng, 6, 16)
+    flesh = step(clouds(rng, spread(rng, 60, 400)) + rng.uniform(0, 2), spread(rng, 0.01, 0.2))
+    labels = _scatter(rng, _blobs(rng), radius, rng.choice([0.0, 0.08, 0.15]), spread(rng, 0.1, 0.35))
+    labels[~np.isin(labels, labels[flesh > 0.9])] = 0
+    distance, _ = _profile(labels)
+    nuclear = _per_object(rng, labels, spread(rng, 0.35, 0.9)) * spread(rng, 0.6, 1.6)
+    if maybe(rng, 0.5):  # vesicular nuclei are pale inside
+        nuclear *= 1 - rng.uniform(0.2, 0.7) * step(distance - 2.5, 1.0) * step(waves(rng, 3 * radius), 0.5)
+    nuclear *= np.exp(spread(rng, 0.03, 0.35) * clouds(rng, spread(rng, 2.5, 7)))
+    fibres = waves(rng, spread(rng, 2.5, 9), stretch=spread(rng, 1, 7)) + clouds(rng, spread(rng, 10, 70))
+    stroma = flesh * np.exp(spread(rng, 0.05, 0.4) * fibres) * spread(rng, 0.15, 0.9)
+    stroma *= 1 - maybe(rng, 0.5) * step(clouds(rng, spread(rng, 8, 40)) - rng.uniform(0.5, 1.5), 0.2)
+    nuclear += stroma * rng.uniform(0, 0.25)
+    stroma *= 1 - rng.uniform(0.3, 1) * (labels > 0)
+    blue = np.array([0.65, 0.70, 0.29]) + rng.normal(0, 0.08, 3)
+    other = np.array([0.1, 0.9, 0.3] if maybe(rng, 0.6) else [0.27, 0.57, 0.78]) + rng.normal(0, 0.07, 3)
+    density = cv2.transform(
+        blur(np.dstack([nuclear, stroma]), spread(rng, 0.5, 1.3)), np.stack([blue, other], 1).clip(0)
+    )
+    rgb = np.exp(-1.5 * density) * (rng.uniform(200, 250) + rng.normal(0, 5, 3)).astype(np.float32)
+    return Scene.of(rgb + spread(rng, 1, 5) * waves(rng, 1)[..., None], labels, False, "objects")
+
+
+def _uncountable(rng: Generator, light: np.ndarray, truth: np.ndarray, radius: float, bright: float) -> Scene:
+    labels = cv2.connectedComponents(truth.view(np.uint8), ltype=cv2.CV_16U)[1]
+    return replace(_exposed(rng, light, labels, 0.8, radius, bright), countable=False)
+
+
+def phases(rng: Generator) -> Scene:
+    """Pores, lamellae or patches of a second phase."""
     length = spread(rng, 10, 90)
-    field = clouds(rng, length) if rng.random() < 0.4 else waves(rng, length, stretch=spread(rng, 0.5, 2))
-    inside = field > rng.uniform(-0.2, 0.9) if rng.random() < 0.6 else np.abs(field) < rng.uniform(0.25, 0.6)
-    coverage = blur(inside.astype(np.float32), 0.6)
-    return coverage * (1 + rng.uniform(0, 1.2) * (1 - blur(coverage, 2.5))), coverage, length / 3
+    field = clouds(rng, length) if maybe(rng, 0.5) else waves(rng, length, stretch=spread(rng, 0.3, 3))
+    inside = field > rng.uniform(0.1, 1.3) if maybe(rng, 0.7) else np.abs(field) < rng.uniform(0.2, 0.5)
+    coverage = blur(inside.astype(np.float32), spread(rng, 0.5, 1.5))
+    light = coverage * (1 + rng.uniform(0, 1.2) * maybe(rng, 0.4) * (1 - blur(coverage, 2.5)))
+    light += spread(rng, 0.01, 0.15) * np.tanh(3 * waves(rng, length * 1.5))
+    return _uncountable(rng, light, coverage > 0.5, length / 3, 0.4)
 
 
-def heap(rng: Generator) -> Scene:
-    """Crisp particles of unlike brightness that hide each other, as in an electron microscope."""
-    radius, rough, dimmest = spread(rng, 6, 45), rng.choice([0.0, 0.0, 0.1, 0.3]), rng.uniform(0.15, 0.5)
-    light, covered = np.zeros((2, SIZE, SIZE), np.uint8)
-    for place in _places(rng, radius, heaped=0.85):
-        corners = np.round(place + outline(rng, radius * rng.lognormal(0, 0.25), rough)).astype(np.int32)
-        cv2.fillPoly(light, [corners], 255 * rng.uniform(dimmest, 1))
-        cv2.fillPoly(covered, [corners], 1)
-    shading = np.exp(spread(rng, 0.005, 0.15) * clouds(rng, radius))
-    grey = spread(rng, 8, 70) + blur(light * shading, spread(rng, 0.4, 1.6)) * rng.uniform(0.35, 0.85)
-    return scene(grey, covered > 0, None, bright=True)
+def fibres(rng: Generator) -> Scene:
+    """Filaments that cross each other."""
+    light, width = np.zeros((SIZE, SIZE), np.uint8), spread(rng, 1.5, 14)
+    for _ in range(int(spread(rng, 5, 400 / width))):
+        heading = rng.uniform(0, 7) + np.cumsum(
+            rng.normal(0, spread(rng, 0.01, 0.2), int(spread(rng, 8, 60)))
+        )
+        path = rng.uniform(0, SIZE, 2) + 10 * np.cumsum(np.stack([np.cos(heading), np.sin(heading)], 1), 0)
+        thickness = max(round(width * rng.uniform(0.6, 1.3)), 2)
+        cv2.polylines(
+            light, [(path * 16).astype(np.int32)], False, rng.uniform(110, 255), thickness, cv2.LINE_8, 4
+        )
+    glow = blur(light / np.float32(255), spread(rng, 0.5, 0.6 + width / 5)) * np.exp(0.2 * waves(rng, 90))
+    return _uncountable(rng, glow + rng.uniform(0, 0.5) * blur(glow, 12), light > 0, width, 0.8)
 
 
 def giant(rng: Generator) -> Scene:
-    """A solid that is wider than the surround can see, or a plain ground with nothing on it."""
-    coverage = filled(
-        rng.uniform(0, SIZE, 2)
-        + outline(rng, spread(rng, 130, 520), rng.choice([0, 0.2]), rng.choice([4, 200]))
+    """A solid that is wider than a crop."""
+    labels = np.zeros((SIZE, SIZE), np.uint16)
+    corners = rng.uniform(0, SIZE, 2) + outline(
+        rng, spread(rng, 60, 330), rng.choice([0, 0.2]), rng.choice([4, 200])
     )
-    coverage *= rng.random() < 0.75
-    contrast = spread(rng, 50, 200)
-    slope = contrast * spread(rng, 0.01, 0.15) * (ramp(rng) if rng.random() < 0.7 else waves(rng, 400) / 2)
-    grey = spread(rng, 8, 250 - contrast) + contrast * blur(coverage, spread(rng, 0.4, 2)) + slope
-    bright = bool(rng.random() < 0.5)
-    return scene(grey if bright else 255 - grey, coverage > 0.5, None, bright)
+    cv2.fillPoly(labels, [corners.astype(np.int32)], 1)
+    return _exposed(rng, 3 * blur(labels.astype(np.float32), spread(rng, 0.4, 2)), labels, 0.4, 30, 0.6)
 
 
-def field(rng: Generator) -> Scene:
-    """Objects that shine on a dark ground, or that shade a bright one."""
-    kind = rng.random()
-    if kind < 0.08:
-        light, coverage, radius = *np.zeros((2, SIZE, SIZE), np.float32), 10.0
-    elif kind < 0.13:
-        coverage = marks.drawing(rng)
-        light, radius = coverage * np.exp(0.3 * waves(rng, 100)), 4.0
-    else:
-        light, coverage, radius = _two_phases(rng) if kind < 0.23 else _objects(rng)
-    truth = coverage > 0.5
-    usual = float(np.quantile(light[truth], 0.25)) if truth.any() else 0.3
-    if rng.random() < 0.55:
-        light = light * np.exp(rng.uniform(0.04, 0.25) * clouds(rng, max(3, radius * spread(rng, 0.2, 1.2))))
-    light = blur(light, spread(rng, 0.4, min(3.5, 0.5 + radius / 7)))
-    if rng.random() < 0.35:
-        light += rng.uniform(0.05, 0.3) * blur(np.minimum(light, 3 * usual), radius * rng.uniform(0.5, 2))
-    if rng.random() < 0.6:
-        light += (
-            usual * spread(rng, 0.03, 1.2) * (ramp(rng) if rng.random() < 0.5 else waves(rng, 350) / 3 + 1)
-        )
-    if rng.random() < 0.4:  # the grain of a substrate
-        light += usual * spread(rng, 0.015, 0.12) * clouds(rng, spread(rng, 4, 60))
-    ground = spread(rng, 3, 90)
-    grey = ground + light * (spread(rng, 50, 290) - ground / 2 + 20) / max(float(light.max()), 0.5)
-    grey += np.sqrt(grey.clip(1)) * spread(rng, 0.03, 0.6) * waves(rng, rng.choice([1, 1, 1.6]))
-    bright = bool(rng.random() < 0.75)
-    return scene(grey if bright else 255 - grey, truth, None, bright)
-
-
-def dots(rng: Generator) -> Scene:
-    """A few sharp dots, just wider than a clump of hot pixels."""
-    coverage = np.zeros((SIZE, SIZE), np.uint8)
-    radius, style = spread(rng, 1.6, 3.5), cv2.LINE_AA if rng.random() < 0.5 else cv2.LINE_8
-    for place in rng.uniform(0, 16 * SIZE, (int(spread(rng, 4, 80)), 2)).astype(int).tolist():
-        cv2.circle(coverage, place, int(16 * radius * rng.uniform(1, 1.3)), 255, -1, style, 4)
-    light = blur(coverage.astype(np.float32), spread(rng, 0.2, 1)) * spread(rng, 0.3, 0.8)
-    return scene(
-        spread(rng, 8, 60) + light + spread(rng, 0.5, 4) * waves(rng, 1), coverage > 127, None, bright=True
-    )
+def empty(rng: Generator) -> Scene:
+    """Shading and noise alone."""
+    noise = spread(rng, 0.3, 10)
+    grey = spread(rng, 8, 80) + noise * waves(rng, rng.choice([1, 1, 1.5]))
+    grey += spread(rng, 1, 40) * maybe(rng, 0.7) * (ramp(rng) if maybe(rng, 0.6) else waves(rng, 400) / 4)
+    return Scene(np.rint(grey), np.zeros((SIZE, SIZE), np.uint16), None, True)

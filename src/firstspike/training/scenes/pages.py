@@ -11,44 +11,47 @@ from numpy.random import Generator
 from firstspike.training.scenes import marks
 from firstspike.training.scenes.canvas import (
     SIZE,
-    Scene,
     blur,
     box,
     clouds,
     filled,
     outline,
     ramp,
-    scene,
     spread,
     step,
     waves,
 )
+from firstspike.training.scenes.scene import Scene
 
 Families = Sequence[Sequence[Path]]
 _FAINTEST = 0.11  # of the paper's light; a truth that cannot be seen would teach the network to invent
 
 
-def _writing(rng: Generator, fonts: Families) -> np.ndarray:
+def _scene(grey: np.ndarray, truth: np.ndarray, known: np.ndarray | None = None) -> Scene:
+    return Scene(grey.astype(np.float32), truth.view(np.uint8), known, False, "page")
+
+
+def writing(rng: Generator, fonts: Families) -> np.ndarray:
     return marks.type_set(rng, fonts) if rng.random() < 0.7 else marks.handwriting(rng)
 
 
-def _content(rng: Generator, fonts: Families) -> np.ndarray:
+def content(rng: Generator, fonts: Families) -> np.ndarray:
     kind = rng.random()
     if kind < 0.12:
         return marks.drawing(rng)
     if kind < 0.2:
-        return np.maximum(marks.engraving(rng), _writing(rng, fonts) * (waves(rng, 200) > 0.3))
-    ink = _writing(rng, fonts)
+        return np.maximum(marks.engraving(rng), writing(rng, fonts) * (waves(rng, 200) > 0.3))
+    ink = writing(rng, fonts)
     if kind < 0.3:
         ink *= box(rng, (20, 120), (40, 300))
     elif kind < 0.55:
         ink *= box(rng, (200, 700), (300, 700))
     elif kind < 0.67:
-        ink = np.where(ramp(rng, square=True) < rng.uniform(0.2, 0.8), ink, _writing(rng, fonts))
+        ink = np.where(ramp(rng, square=True) < rng.uniform(0.2, 0.8), ink, writing(rng, fonts))
     return np.maximum(ink, marks.drawing(rng)) if rng.random() < 0.1 else ink
 
 
-def _inked(coverage: np.ndarray) -> np.ndarray:
+def inked(coverage: np.ndarray) -> np.ndarray:
     """Half coverage, or a little over half the local peak where a stroke is thinner than a pixel."""
     peak = cv2.dilate(coverage, np.ones((3, 3), np.uint8))
     return coverage > np.clip(0.6 * peak, 0.3, 0.5)
@@ -116,8 +119,8 @@ def _paper(rng: Generator) -> np.ndarray:
 def page(rng: Generator, fonts: Families) -> Scene:
     """A page, or now and then a blank one."""
     blank = rng.random() < 0.06
-    coverage = np.zeros((SIZE, SIZE), np.float32) if blank else _content(rng, fonts)
-    truth, known = _inked(coverage), np.ones((SIZE, SIZE), bool)
+    coverage = np.zeros((SIZE, SIZE), np.float32) if blank else content(rng, fonts)
+    truth, known = inked(coverage), np.ones((SIZE, SIZE), bool)
     density = rng.uniform(0.6, 0.95) if rng.random() < 0.75 else spread(rng, 0.15, 0.6)
     ink = coverage * np.maximum(_strength(rng, coverage), _FAINTEST / density)
     paper = _paper(rng) ** min(1, density * 1.5)
@@ -138,39 +141,30 @@ def page(rng: Generator, fonts: Families) -> Scene:
             if not truth[tint > 0.5].any():
                 known &= tint == 0
     if not blank and rng.random() < 0.3:
-        back = blur(np.ascontiguousarray(_writing(rng, fonts)[:, ::-1]), sigma := spread(rng, 1.2, 4))
+        back = blur(np.ascontiguousarray(writing(rng, fonts)[:, ::-1]), sigma := spread(rng, 1.2, 4))
         paper *= 1 - back * density * rng.uniform(0.1, min(0.7, 0.3 * sigma))
     image = paper * (1 - density * np.minimum(ink, 1))
-    if (
-        rng.random() < 0.12
-    ):  # a grey desk is background; a black lid looks like a solid, and is left to the border step
-        beyond = step((ramp(rng, square=True) - rng.uniform(0.6, 0.95)) * SIZE, spread(rng, 0.5, 3))
-        desk = rng.uniform(0.02, 0.9)
-        image = image * (1 - beyond) + beyond * desk * (1 + spread(rng, 0.01, 0.1) * clouds(rng, 30))
-        truth &= beyond < 0.5
-        known &= (beyond < 0.05) | (1 - desk < 0.65 * density)
     if rng.random() < 0.55:
-        image = blur(image, spread(rng, 0.35, 0.7 if truth.sum() < 2 * _edge_pixels(truth) else 1.6))
+        image = blur(image, spread(rng, 0.35, 0.7 if truth.sum() < 2 * edge_pixels(truth) else 1.6))
     grey = image * rng.uniform(150, 265)
-    return replace(scene(grey, truth, known, bright=False), paper=True)
+    return _scene(grey, truth, known)
 
 
 def snapshot(rng: Generator, fonts: Families) -> Scene:
     """A page out of focus in poor light. Its ink is as soft as show-through, and there is no other."""
-    truth = _inked(coverage := _writing(rng, fonts))
-    softest = 1.0 if truth.sum() < 2 * _edge_pixels(truth) else 2.0  # more would leave thin print unreadable
+    truth = inked(coverage := writing(rng, fonts))
+    softest = 1.0 if truth.sum() < 2 * edge_pixels(truth) else 2.0  # more would leave thin print unreadable
     light = shadow(rng, SIZE) * (1 + spread(rng, 0.03, 0.25) * waves(rng, spread(rng, 200, 600))).clip(
         0.3, 1.4
     )
     sheet = blur(_paper(rng) ** 0.5 * (1 - rng.uniform(0.6, 0.9) * coverage), softest * rng.uniform(0.55, 1))
     grey = sheet * light * rng.uniform(70, 190) + spread(rng, 0.5, 5) * waves(rng, spread(rng, 1, 3))
-    seen = scene(grey, truth, np.ones((SIZE, SIZE), bool), bright=False)
-    return replace(seen, paper=True, span=seen.span * spread(rng, 1, 2))  # a whole page has more shading
+    return _scene(grey, truth)
 
 
 def poster(rng: Generator, fonts: Families) -> Scene:
     """Clean print and blocks with hard edges, beside which a mask may ring with specks."""
-    coverage = _writing(rng, fonts) * (waves(rng, 300) > 0)
+    coverage = writing(rng, fonts) * (waves(rng, 300) > 0)
     for _ in range(rng.integers(3, 9)):
         solid = (_solid(rng) > 0.5).astype(np.float32)
         coverage = np.maximum(coverage * (cv2.dilate(solid, np.ones((25, 25), np.uint8)) == 0), solid)
@@ -178,8 +172,7 @@ def poster(rng: Generator, fonts: Families) -> Scene:
             break
     sheet = blur(_paper(rng) * (1 - rng.uniform(0.6, 0.95) * coverage), rng.uniform(0.3, 1))
     grey = sheet * rng.uniform(170, 250) + spread(rng, 1, 9) * rng.standard_normal(sheet.shape, np.float32)
-    seen = scene(grey, _inked(coverage), np.ones((SIZE, SIZE), bool), bright=False)
-    return replace(seen, paper=True, crisp=True)
+    return replace(_scene(grey, inked(coverage)), crisp=True)
 
 
 def chart(rng: Generator, fonts: Families) -> Scene:
@@ -201,7 +194,7 @@ def chart(rng: Generator, fonts: Families) -> Scene:
             coverage = np.maximum(coverage, cv2.Canny(area.view(np.uint8), 0, 1).astype(np.float32) / 255)
     ink = coverage * np.maximum(_strength(rng, coverage), 0.3) * rng.uniform(0.45, 0.9)
     grey = blur(paper * (1 - ink), rng.uniform(0.3, 0.8)) * rng.uniform(150, 260)
-    return replace(scene(grey, _inked(coverage), np.ones((SIZE, SIZE), bool), bright=False), paper=True)
+    return _scene(grey, inked(coverage))
 
 
 def plan(rng: Generator, fonts: Families) -> Scene:
@@ -218,67 +211,25 @@ def plan(rng: Generator, fonts: Families) -> Scene:
             lines, (middle - half).astype(int).tolist(), (middle + half).astype(int).tolist(), 255, 1, style
         )
     pale = lines.astype(np.float32) / 255
-    black = (marks.drawing(rng) if rng.random() < 0.6 else _writing(rng, fonts)) * (waves(rng, 250) > 0.3)
+    black = (marks.drawing(rng) if rng.random() < 0.6 else writing(rng, fonts)) * (waves(rng, 250) > 0.3)
     image = _paper(rng) ** 0.5 * (1 - np.maximum(pale * rng.uniform(0.18, 0.6), black * 0.85))
     grey = blur(image, spread(rng, 0.2, 0.7)) * rng.uniform(170, 255)
-    truth = _inked(np.maximum(pale, black))
-    return replace(scene(grey, truth, np.ones((SIZE, SIZE), bool), bright=False), paper=True)
+    truth = inked(np.maximum(pale, black))
+    return _scene(grey, truth)
 
 
 def leaf(rng: Generator, fonts: Families) -> Scene:
     """Thin paper: sharp print, and the same print from the back, strong but blurred."""
     front = marks.type_set(rng, fonts)
-    width = _inked(front).sum() / max(_edge_pixels(_inked(front)), 1)
+    width = inked(front).sum() / max(edge_pixels(inked(front)), 1)
     back = blur(
         np.roll(front[:, ::-1], rng.integers(SIZE, size=2), (0, 1)), max(1.2, width * rng.uniform(0.18, 0.5))
     )
     density = rng.uniform(0.6, 0.9)
     image = _paper(rng) * (1 - density * front) * (1 - density * rng.uniform(0.3, 0.75) * back)
     grey = blur(image, spread(rng, 0.3, 0.8)) * rng.uniform(170, 255)
-    return replace(scene(grey, _inked(front), np.ones((SIZE, SIZE), bool), bright=False), paper=True)
+    return _scene(grey, inked(front))
 
 
-def _edge_pixels(truth: np.ndarray) -> int:
+def edge_pixels(truth: np.ndarray) -> int:
     return int((truth[1:] != truth[:-1]).sum() + (truth[:, 1:] != truth[:, :-1]).sum()) // 2
-
-
-def photograph(rng: Generator) -> Scene:
-    """Textured shapes that hide each other. Only the clearly dark and the clearly light have a truth."""
-    tone = np.full((SIZE, SIZE), 0.9, np.float32) - 0.2 * ramp(rng)
-    grain = np.zeros_like(tone)
-    for _ in range(rng.integers(2, 16)):
-        shape = filled(
-            rng.uniform(0, SIZE, 2) + outline(rng, spread(rng, 15, 300), 0.45, rng.choice([5, 60]))
-        )
-        shade = rng.uniform(0.03, 0.25) if rng.random() < 0.5 else rng.uniform(0.4, 1)
-        texture = spread(rng, 0.005, 0.08) * waves(rng, spread(rng, 1.5, 12))
-        tone += shape * (shade + 0.08 * (ramp(rng) - 0.5) - tone)
-        grain += shape * (shade * texture - grain)
-    image = blur(tone + grain, spread(rng, 0.4, 1.5)) + spread(rng, 0.004, 0.04) * clouds(
-        rng, spread(rng, 6, 80)
-    )
-    bright = bool(rng.random() < 0.5)
-    return scene(image * 250, (tone > 0.33) == bright, (tone < 0.3) | (tone > 0.5), bright)
-
-
-def figure(rng: Generator) -> Scene:
-    """A dark coat, or a black solid with creases, before a bright ground. Its folds are no strokes."""
-    shape = np.maximum.reduce(
-        [
-            filled(rng.uniform(0.1, 0.9, 2) * SIZE + outline(rng, spread(rng, 70, 260), 0.45, 60))
-            for _ in range(rng.integers(1, 4))
-        ]
-    )
-    folds = waves(rng, spread(rng, 25, 110), stretch=spread(rng, 0.4, 3))
-    creases = np.exp(-np.square(folds / spread(rng, 0.04, 0.3))) * step(waves(rng, 50), 0.6)
-    cloth = (
-        rng.uniform(0.08, 0.2)
-        * (1 - rng.uniform(0.3, 0.9) * creases)
-        * np.exp(rng.uniform(0.05, 0.4) * clouds(rng, spread(rng, 20, 120)))
-    )
-    if rng.random() < 0.6:
-        cloth *= 1 - rng.uniform(0.3, 0.8) * marks.drawing(rng, heaviest=4)
-    meadow = step(ramp(rng) - rng.uniform(0.2, 1), 0.01)
-    ground = 0.9 - meadow * (rng.uniform(0, 0.3) + spread(rng, 0.01, 0.07) * waves(rng, spread(rng, 1.2, 5)))
-    image = blur(ground + shape * (cloth.clip(0, 0.33) - ground), spread(rng, 0.4, 1.3))
-    return scene(image * rng.uniform(190, 270), shape > 0.5, None, bright=False)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from firstspike.neurons.cells import REST_TICK
-from firstspike.neurons.wiring import Layer
+from firstspike.neurons.coding import REST_TICK
+from firstspike.neurons.wiring import Layer, walk
 
 _CHANNELS_LAST = "com.microsoft"  # the domain whose convolution keeps a cell's neurons side by side
 _TYPES = {"float32": "FLOAT", "uint8": "UINT8", "int8": "INT8", "int32": "INT32", "int64": "INT64"}
@@ -55,31 +55,28 @@ def _graph(layers: Sequence[Layer]) -> bytes:
         )
         return f"x{len(nodes) - 1}"
 
-    x, waiting = "features", []
-    for index, layer in enumerate(layers):
-        if layer.halves:
-            waiting.append(x)
-        if layer.joins:
-            finer, constants["rest_of_shape"] = waiting.pop(), np.array([-1], np.int64)
-            # Two concatenations repeat each cell across and down, five times as fast as Resize.
-            across = add("Concat", x, x, axis=3)
-            shape = add("Concat", add("Shape", finer, end=3), "rest_of_shape", axis=0)
-            x = add("Concat", finer, add("Reshape", add("Concat", across, across, axis=2), shape), axis=3)
-        constants |= {
-            f"weights{index}": layer.weights,
-            f"scale{index}": layer.scale,
-            f"bias{index}": layer.bias,
-        }
-        x = add(
+    def join(finer: str, coarser: str) -> str:
+        constants["rest_of_shape"] = np.array([-1], np.int64)
+        # Two concatenations repeat each cell across and down, five times as fast as Resize.
+        across = add("Concat", coarser, coarser, axis=3)
+        shape = add("Concat", add("Shape", finer, end=3), "rest_of_shape", axis=0)
+        return add("Concat", finer, add("Reshape", add("Concat", across, across, axis=2), shape), axis=3)
+
+    def fire(layer: Layer, signal: str) -> str:
+        weights, scale, bias = (f"{part}{len(nodes)}" for part in ("weights", "scale", "bias"))
+        constants.update({weights: layer.weights, scale: layer.scale, bias: layer.bias})
+        return add(
             "QLinearConv",
-            *(x, "one", "rest" if index == 0 else "silent"),
-            *(f"weights{index}", f"scale{index}", "no_offset"),
-            *("one", "rest" if layer is layers[-1] else "silent", f"bias{index}"),
+            *(signal, "one", "rest" if layer is layers[0] else "silent"),
+            *(weights, scale, "no_offset"),
+            *("one", "rest" if layer is layers[-1] else "silent", bias),
             domain=_CHANNELS_LAST,
             channels_last=1,
             pads=[layer.field // 3] * 4,
             strides=[2 if layer.halves else 1] * 2,
         )
+
+    *_, x = walk(layers, "features", fire, join)
     tensors = [
         {
             "name": name,
@@ -96,7 +93,7 @@ def _graph(layers: Sequence[Layer]) -> bytes:
     return bytes(_onnx.ModelProto(ir_version=8, graph=graph, opset_import=operators).SerializeToString())
 
 
-class Ramps:
+class OnnxNetwork:
     """Safe to call from several threads and after `fork`, because it starts no threads of its own."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
@@ -107,5 +104,6 @@ class Ramps:
         self._session = onnxruntime.InferenceSession(_graph(layers), options, ["CPUExecutionProvider"])
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
-        """From (rows, columns, inputs) ticks to the last layer's ticks."""
-        return np.asarray(self._session.run(None, {"features": features[None]})[0][0])
+        """From (rows, columns, inputs) ticks, or a batch of them, to the last layer's ticks."""
+        ticks = self._session.run(None, {"features": features.reshape(-1, *features.shape[-3:])})[0]
+        return np.asarray(ticks if features.ndim == 4 else ticks[0])

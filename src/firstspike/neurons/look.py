@@ -1,0 +1,113 @@
+"""The first look: two small networks of ramp neurons that see a whole image at once.
+
+One sees views of 64 x 64 pixels from every level of a pyramid, and the other a miniature. Both see the image
+and its negative. The sum of the two answers gives the kind and the size, and their difference the side, so
+the negative of an image gets the same answer but for its side.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from firstspike.neurons.coding import folded, spikes_of, unfolded, values_of
+from firstspike.neurons.resampling import log_like, pooled
+
+Learned = Callable[[np.ndarray], np.ndarray]
+
+CLASSES = ("page", "objects", "picture", "empty")
+VIEW, MINIATURE, MAP = 64, 128, 64  # pixels per side
+VIEW_INPUTS, MINIATURE_INPUTS = 32, 64  # per square of 4 x 4 pixels
+VIEW_OUTPUTS, MINIATURE_OUTPUTS = 16, 24
+# The outputs of both networks start with the votes: one per class, and one for a bright foreground.
+SIDE, VOTES = len(CLASSES), len(CLASSES) + 1
+# A view also says how much its votes count, and gives log2 of a stroke's and an object's size, each with a say.
+SAY, SIZES, SIZE_SAYS = VOTES, slice(VOTES + 1, VOTES + 3), slice(VOTES + 3, VOTES + 5)
+MAPS = slice(VOTES, VOTES + 12)  # the miniature's: outside, pictures and boxes, for 2 x 2 places each
+LOG_ODDS = 2.5  # per unit of output
+USUAL_SIZES = np.array([1.5, 3.5], np.float32)  # what an output of 0 stands for, as log2 of a view's pixels
+_FLAT = 1e-4  # of the image's range
+
+
+class View(NamedTuple):
+    tones: np.ndarray  # (VIEW, VIEW) float32, in units of the image's range
+    level: float  # log2 of the image's pixels per pixel of the view
+
+
+def negative(miniature: np.ndarray) -> np.ndarray:
+    """A miniature is (MINIATURE, MINIATURE, 5) float32: mean, maximum, minimum, and two of chroma."""
+    return -miniature[..., [0, 2, 1, 3, 4]]
+
+
+def view_spikes(views: np.ndarray) -> np.ndarray:
+    """Each view about its own mean: in deviations, and on a scale that shows dim things beside bright ones."""
+    flat = views.reshape(len(views), -1)
+    offsets = flat - flat.mean(1, keepdims=True)
+    linear = offsets / (offsets.std(1, keepdims=True) + _FLAT)
+    robust = flat - np.median(flat[:, ::7], 1, keepdims=True)
+    robust /= (
+        2 * np.median(np.abs(robust[:, ::7]), 1, keepdims=True) + 0.01 * offsets.std(1, keepdims=True) + _FLAT
+    )
+    both = [folded(one.reshape(-1, VIEW), 4) for one in (linear, log_like(robust, 1.0))]
+    return spikes_of(both).reshape(len(views), VIEW // 4, VIEW // 4, VIEW_INPUTS)
+
+
+def miniature_spikes(miniature: np.ndarray) -> np.ndarray:
+    mean, high, low = cv2.split(np.ascontiguousarray(miniature[..., :3]))
+    unit = np.float32(1 / (mean.std() + 0.3 * (high - low).mean() + _FLAT))
+    coarse = pooled(mean, 2)
+    return spikes_of(
+        [
+            folded((mean - mean.mean()) * unit, 4),
+            folded(log_like((high - mean) * unit, 0.25), 4),
+            folded(log_like((mean - low) * unit, 0.25), 4),
+            folded(log_like((coarse - np.median(coarse)) * unit, 0.08), 2) * 0.8,
+            folded(log_like(pooled(high - low, 2) * unit, 0.003), 2) - 4,  # padding has no grain at all
+            *(
+                folded(log_like(pooled(np.ascontiguousarray(miniature[..., at]), 2) * unit, 0.3), 2)
+                for at in (3, 4)
+            ),
+        ]
+    )
+
+
+class Impression(NamedTuple):
+    """What the first look makes of an image."""
+
+    chances: dict[str, float]  # by class
+    brightness: float  # the log odds of a bright foreground
+    stroke: float  # the usual width, if it is a page
+    diameter: float  # the usual one, if it holds objects
+
+
+def _shares(log_odds: np.ndarray) -> np.ndarray:
+    odds = np.exp(log_odds - log_odds.max(0))
+    return np.asarray(odds / odds.sum(0))
+
+
+def fire_miniature(miniature: np.ndarray, network: Learned) -> np.ndarray:
+    """The outputs for the image and for its negative."""
+    return values_of(network(np.stack([miniature_spikes(miniature), miniature_spikes(negative(miniature))])))
+
+
+def maps_of(outputs: np.ndarray, bright: bool) -> np.ndarray:
+    """(MAP, MAP, 3) chances of outside, picture and box, from the miniature whose foreground is dark."""
+    log_odds = LOG_ODDS * outputs[int(bright), ..., MAPS]
+    return 1 / (1 + np.exp(-np.dstack([unfolded(one, 2) for one in np.split(log_odds, 3, 2)])))
+
+
+def impression(seen: Sequence[View], miniatures: Sequence[np.ndarray], network: Learned) -> Impression:
+    """Pool the votes of one plane or several. `miniatures` come from `fire_miniature`."""
+    views, levels = map(np.array, zip(*seen, strict=True))
+    said = (
+        values_of(network(view_spikes(np.concatenate([views, -views]))))
+        .mean((1, 2))
+        .reshape(2, len(views), -1)
+    )
+    votes = [(_shares(LOG_ODDS * one[:, SAY]) @ one[:, :VOTES]) for one in said]
+    plain, negated = LOG_ODDS * (np.array(votes) + np.mean(miniatures, (0, 2, 3))[:, :VOTES])
+    both = said.mean(0)
+    sizes = (_shares(LOG_ODDS * both[:, SIZE_SAYS]) * (both[:, SIZES] + USUAL_SIZES + levels[:, None])).sum(0)
+    chances = dict(zip(CLASSES, _shares((plain + negated)[:SIDE] / 2).tolist(), strict=True))
+    return Impression(chances, float(plain[SIDE] - negated[SIDE]) / 2, *(2**sizes).tolist())

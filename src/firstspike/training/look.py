@@ -1,0 +1,198 @@
+"""Training the first look: whole images of every kind, at other sizes and in other tones, and its loss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+
+from firstspike.calibration.first_look import OUTSIDE, PICTURES
+from firstspike.calibration.glimpse import miniature_of, views_of
+from firstspike.calibration.survey import survey
+from firstspike.neurons import look
+from firstspike.neurons.colour import LUMA
+from firstspike.neurons.look import CLASSES, LOG_ODDS, MAP, SIDE, VOTES
+from firstspike.pixels import frozen
+from firstspike.training.damage import capture
+from firstspike.training.losses import stacked
+from firstspike.training.mixtures import field_scene, page_scene
+from firstspike.training.network import TorchNetwork, values_of
+from firstspike.training.pool import Collections, Pool, draw
+from firstspike.training.scenes import fields, sheets
+from firstspike.training.scenes.canvas import field_like, maybe, spread
+from firstspike.training.scenes.scene import Scene
+from firstspike.training.scenes.sources import Sources
+
+VIEWS_PLAN = "1x32 2x48 3x48 2x64 3x64 2x96 3x96 1x16"
+MINIATURE_PLAN = "1x32 2x48 3x48 2x64 3x64 2x96 3x96 3x96 +1x64 3x48 +1x48 3x32 +1x32 3x16 1x24"
+_LONGEST = 1500  # pixels per side
+_IMAGES, _VIEWS = 16, 9  # per batch, and per image
+_PAGE_SHARE = 0.92  # an image that is more picture than this is a picture
+_STROKES_PER_OBJECT = 4.0  # what the size of the other kind is trained towards, in case a user picks that
+
+
+@dataclass(frozen=True)
+class Example:
+    views: np.ndarray
+    levels: np.ndarray
+    miniature: np.ndarray
+    kind: str
+    bright: bool
+    size: float | None
+    maps: np.ndarray  # (MAP, MAP, 3), from 0 to 1
+    outside_known: bool  # a real micrograph may have a data bar that its labels do not mark
+
+
+def _part(rng: Generator, scene: Scene, zoom: float) -> tuple[slice, ...]:
+    """All of the scene, a part of any shape, or a small crop."""
+    style = rng.random()
+    shares = np.ones(2) if style < 0.55 else rng.uniform(0.35, 1.15, 2).clip(max=1)
+    wanted = np.array(scene.image.shape) * shares
+    if style > 0.93 and scene.kind != "picture":
+        wanted = np.minimum(wanted, max(spread(rng, 30, 200) / zoom, 3 * (scene.size or 0)))
+    sides = wanted.clip(1, _LONGEST / max(zoom, 1)).astype(int)
+    corner = rng.integers(scene.image.shape - sides + 1)
+    return tuple(slice(at, at + side) for at, side in zip(corner, sides, strict=True))
+
+
+def example_of(rng: Generator, scene: Scene) -> Example:
+    zoom = 1.0 if maybe(rng, 0.4) else spread(rng, 0.6 if scene.kind == "page" else 0.4, 2.2)
+    zoom = spread(rng, 2, 5) if maybe(rng, 0.06) else zoom
+    zoom = max(zoom, min(1, (1.3 if scene.kind == "page" else 4) / (scene.size or np.inf)))
+    part = _part(rng, scene, zoom)
+    size = [min(max(round(n * zoom), 8), _LONGEST) for n in scene.image[part].shape[::-1]]
+    image = cv2.resize(
+        scene.image[part], size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
+    )
+    image, marked = image.astype(np.float32), scene.labels[part] > 0
+    maps = np.zeros((MAP, MAP, 3), np.float32)
+    if scene.maps is not None:
+        maps += cv2.resize(scene.maps[part], (MAP, MAP), interpolation=cv2.INTER_AREA) / np.float32(255)
+    if maybe(rng, 0.2):
+        image *= np.exp(0.2 * field_like(rng, image.shape, max(size) * spread(rng, 0.3, 1)))
+    if maybe(rng, 0.75):
+        faint = scene.maps is not None or (not scene.real and scene.kind == "objects")
+        deep = scene.kind == "objects" and not scene.real and maybe(rng, 0.6)
+        contrast = min(scene.contrast, 20) if faint else scene.contrast
+        image = capture(rng, image, contrast if marked.any() else spread(rng, 2, 30), 0.17, deep)
+    cells = survey(frozen(image), float(image.min()), float(image.max()))
+    rgb = None
+    if scene.chroma is not None and maybe(rng, 0.6):
+        mix = spread(rng, 0.5, 1.5) * np.eye(2) + rng.normal(0, 0.2, (2, 2))
+        blue, red = cv2.split(cv2.transform(cv2.resize(scene.chroma[part], (256, 256)), mix))
+        rgb = np.dstack([red, -(LUMA[0] * red + LUMA[2] * blue) / LUMA[1], blue])
+    elif maybe(rng, 0.25):  # in a false colour, or on tinted paper
+        hue = rng.normal(0, spread(rng, 0.05, 2 if scene.kind == "objects" else 0.2), 3)
+        rgb = cv2.resize(image, (256, 256))[..., None] * hue
+    kind = scene.kind if marked.any() or maps[..., PICTURES].any() else "empty"
+    if maps[..., PICTURES].mean() > _PAGE_SHARE:
+        kind = "picture"
+    usual = scene.size * zoom if scene.size and kind in ("page", "objects") and marked.any() else None
+    views, levels = (np.array(part, np.float32) for part in zip(*views_of(frozen(image), cells), strict=True))
+    return Example(
+        views,
+        levels,
+        miniature_of(cells, rgb),
+        kind,
+        scene.bright,
+        usual,
+        maps,
+        not (scene.real and scene.maps is None),
+    )
+
+
+def _varied(rng: Generator, example: Example) -> Example:
+    """Turned, mirrored or negated, with some of its views. Maps are learnt with the foreground dark."""
+    turns, mirrored = rng.choice(4, p=[0.55, 0.15, 0.15, 0.15]), rng.choice([-1, 1])
+
+    def moved(planes: np.ndarray, axes: tuple[int, int] = (0, 1)) -> np.ndarray:
+        planes = np.rot90(planes, turns, axes)
+        return np.ascontiguousarray(np.flip(planes, axes[1]) if mirrored < 0 else planes)
+
+    levels = example.levels
+    # Every level is drawn once before any is drawn again.
+    order = np.argsort(rng.random(len(levels)))
+    repeat = np.array([np.sum(levels[order[:index]] == levels[at]) for index, at in enumerate(order)])
+    picks = np.resize(order[np.argsort(repeat, kind="stable")], _VIEWS)
+    views, miniature, bright = moved(example.views[picks], (1, 2)), moved(example.miniature), maybe(rng, 0.35)
+    if bright != example.bright:
+        views, miniature = -views, look.negative(miniature)
+    return replace(
+        example,
+        views=views,
+        levels=levels[picks],
+        miniature=miniature,
+        bright=bright,
+        maps=moved(example.maps),
+    )
+
+
+class LookMixture:
+    def __init__(self, real_pages: Collections, real_fields: Collections, sources: Sources) -> None:
+        pages = Pool(partial(page_scene, real=real_pages, sources=sources, desks=0.4), 200, 5)
+        objects = Pool(partial(field_scene, real=real_fields, frames=0.4), 200, 3)
+        photographs = partial(sheets.photograph, sources=sources)
+        self.makers = {
+            pages.pick: 0.34,
+            real_pages.pick: 0.07 * bool(real_pages.sets),
+            objects.pick: 0.2,
+            real_fields.pick: 0.25 * bool(real_fields.sets),
+            photographs: 0.11 * bool(sources.photographs),
+            fields.empty: 0.03,
+        }
+        self.pool = Pool(lambda rng: example_of(rng, draw(rng, self.makers)(rng)), 2500, 4)
+
+    def __call__(self, rng: Generator) -> list[Example]:
+        return [_varied(rng, self.pool.pick(rng)) for _ in range(_IMAGES)]
+
+
+def view_stimulus(examples: Sequence[Example]) -> Tensor:
+    return values_of(look.view_spikes(np.concatenate([one.views for one in examples])))
+
+
+def miniature_stimulus(examples: Sequence[Example]) -> Tensor:
+    return values_of([look.miniature_spikes(one.miniature) for one in examples])
+
+
+def _vote_loss(votes: Tensor, examples: Sequence[Example]) -> Tensor:
+    kinds = torch.tensor([CLASSES.index(one.kind) for one in examples])
+    sides = torch.tensor([float(one.bright) for one in examples])
+    matters = torch.tensor([{"empty": 0, "picture": 0.1}.get(one.kind, 1.0) for one in examples])
+    kind = functional.cross_entropy(votes[:, :SIDE], kinds, label_smoothing=0.004)
+    return kind + functional.binary_cross_entropy_with_logits(votes[:, SIDE], sides, matters)
+
+
+def _size_loss(said: Tensor, examples: Sequence[Example]) -> Tensor:
+    ratios = {"page": (1, _STROKES_PER_OBJECT), "objects": (1 / _STROKES_PER_OBJECT, 1)}
+    shares = np.array([ratios.get(one.kind, (1, 1)) for one in examples])
+    wanted = torch.from_numpy(np.log2(shares * [[one.size or 1] for one in examples])).float()
+    matters = torch.from_numpy(np.where(shares == 1, 1, 0.05) * [[one.size is not None] for one in examples])
+    usual = stacked([one.levels for one in examples])[..., None] + torch.from_numpy(look.USUAL_SIZES)
+    each = said[..., look.SIZES] + usual
+    pooled = ((LOG_ODDS * said[..., look.SIZE_SAYS]).softmax(1) * each).sum(1)
+    missed = partial(functional.smooth_l1_loss, reduction="none", beta=0.3)
+    # A view at a fitting level also learns by itself, before the pooling has found it.
+    alone = missed(each, wanted[:, None].expand_as(each)) * ((wanted[:, None] - usual).abs() < 1.5)
+    return ((missed(pooled, wanted) + 0.5 * alone.mean(1)) * matters.float()).sum(1).mean()
+
+
+def loss_of(views: TorchNetwork, miniature: TorchNetwork, examples: Sequence[Example]) -> Tensor:
+    near, whole = views(view_stimulus(examples)), miniature(miniature_stimulus(examples))
+    excess = sum((out.abs() - 3.9).relu().square().mean() for out in (near, whole))  # spikes carry -4 to 4
+    said = near.mean((2, 3)).unflatten(0, (len(examples), -1))
+    by_views = LOG_ODDS * ((LOG_ODDS * said[..., look.SAY, None]).softmax(1) * said[..., :VOTES]).sum(1)
+    by_miniature = LOG_ODDS * whole[:, :VOTES].mean((2, 3))
+    votes = _vote_loss(by_views + by_miniature, examples) + 0.3 * sum(
+        _vote_loss(one, examples) for one in (by_views, by_miniature)
+    )
+    maps = LOG_ODDS * functional.pixel_shuffle(whole[:, look.MAPS], 2)
+    wanted = stacked([one.maps for one in examples]).permute(0, 3, 1, 2)
+    matters = torch.tensor([[1.0, *[float(not one.bright)] * 2] for one in examples])
+    matters[:, OUTSIDE] = torch.tensor([1 if one.outside_known else 0.5 for one in examples])
+    places = functional.binary_cross_entropy_with_logits(maps, wanted, matters[..., None, None])
+    return votes + _size_loss(said, examples) + 16 * places + 4 * excess

@@ -1,0 +1,109 @@
+"""What each shipped network is shown. Real images teach where people draw an edge, and scenes teach the rest."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from firstspike.training import objects, pages
+from firstspike.training.pool import Collections, Pool, any_of, draw
+from firstspike.training.scenes import fields, sheets
+from firstspike.training.scenes import pages as page_scenes
+from firstspike.training.scenes.canvas import maybe, spread
+from firstspike.training.scenes.desks import on_desk
+from firstspike.training.scenes.frames import framed
+from firstspike.training.scenes.scene import Scene
+from firstspike.training.scenes.sources import Sources
+
+_FIELDS = {
+    fields.nuclei: 0.33,
+    fields.particles: 0.24,
+    fields.tissue: 0.13,
+    fields.bacteria: 0.07,
+    fields.spots: 0.05,
+    fields.phases: 0.06,
+    fields.fibres: 0.04,
+    fields.giant: 0.03,
+    fields.empty: 0.05,
+}
+_CLOSE_UPS = {
+    page_scenes.page: 0.45,
+    page_scenes.snapshot: 0.13,
+    page_scenes.leaf: 0.08,
+    page_scenes.chart: 0.12,
+    page_scenes.plan: 0.1,
+    page_scenes.poster: 0.12,
+}
+
+
+def field_scene(rng: Generator, real: Collections, frames: float) -> Scene:
+    """A synthetic field, or a real one in a frame. `frames` is the chance of a frame."""
+    if real.sets and maybe(rng, frames / 5):
+        return framed(rng, real.pick(rng))
+    made = draw(rng, _FIELDS)(rng)
+    return framed(rng, made) if maybe(rng, frames) else made
+
+
+def page_scene(rng: Generator, real: Collections, sources: Sources, desks: float) -> Scene:
+    """A synthetic page, or a real one on a desk. `desks` is the chance of a desk."""
+    if real.sets and maybe(rng, desks / 4):
+        made = real.pick(rng)
+        return on_desk(rng, made.level_for(1000 / np.sqrt(made.image.size) / 1.3), sources)
+    made = sheets.sheet(rng, sources) if maybe(rng, 0.55) else draw(rng, _CLOSE_UPS)(rng, sources.fonts)
+    return on_desk(rng, made, sources) if maybe(rng, desks) and not made.crisp else made
+
+
+class ObjectsMixture:
+    """Batches for `objects`, with a little print so that large type that is taken for objects is kept."""
+
+    def __init__(self, real: Collections, sources: Sources) -> None:
+        self.real, self.sources, self.pool = real, sources, Pool(self._scene, 400, 14)
+
+    def _scene(self, rng: Generator) -> Scene:
+        if maybe(rng, 0.97):
+            return field_scene(rng, self.real, 0.2)
+        made = any_of(rng, [page_scenes.poster, page_scenes.snapshot])(rng, self.sources.fonts)
+        pieces = cv2.connectedComponents(made.labels, ltype=cv2.CV_16U)[1]
+        return replace(made, labels=pieces, kind="objects", countable=False)
+
+    def __call__(self, rng: Generator) -> list[objects.Sample]:
+        side, count = any_of(rng, ((128, 12), (128, 12), (192, 6)))
+        real = 0.58 * bool(self.real.sets)
+        scenes = [self.real.pick(rng) if maybe(rng, real) else self.pool.pick(rng) for _ in range(count)]
+        return [
+            objects.draw_sample(rng, one, side, objects.zoom_for(rng, one), not one.real or maybe(rng, 0.7))
+            for one in scenes
+        ]
+
+
+class PagesMixture:
+    """Batches for `pages` and `document`, with a few fields and photographs, so that a wrong guess is cheap."""
+
+    def __init__(
+        self, real: Collections, sources: Sources, real_share: float = 0.5, plain: bool = False
+    ) -> None:
+        """With `plain`, crops keep their size and many their tones, as the referee needs."""
+        self.real, self.sources, self.pool = real, sources, Pool(self._scene, 240, 16)
+        self.real_share, self.plain = real_share * bool(real.sets), plain
+
+    def _scene(self, rng: Generator) -> Scene:
+        if maybe(rng, 0.06):
+            return any_of(rng, [fields.fibres, fields.nuclei, fields.spots, fields.phases, fields.empty])(rng)
+        if self.sources.photographs and maybe(rng, 0.02):
+            return sheets.photograph(rng, self.sources)
+        return page_scene(rng, self.real, self.sources, 0.2)
+
+    def sample(self, rng: Generator, side: int) -> pages.Sample:
+        if maybe(rng, self.real_share):
+            scene, zooms = self.real.pick(rng), draw(rng, {(1, 1): 0.35, (0.7, 1.4): 0.35, (0.42, 3.4): 0.3})
+        else:
+            scene, zooms = self.pool.pick(rng), draw(rng, {(1, 1): 0.7, (1, 3): 0.3})
+        if self.plain:
+            return pages.draw_sample(rng, scene, side, 1, maybe(rng, 0.65))
+        return pages.draw_sample(rng, scene, side, spread(rng, *zooms))
+
+    def __call__(self, rng: Generator) -> list[pages.Sample]:
+        # Batches have about the same area. Large crops hold neurons that are far from any edge.
+        side, count = draw(rng, {(192, 16): 1, (256, 10): 3, (384, 5): 1.5, (512, 3): 0.5})
+        return [self.sample(rng, side) for _ in range(count)]

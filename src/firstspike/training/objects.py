@@ -1,0 +1,151 @@
+"""Training the `objects` network: its crops, and its loss."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+
+from firstspike.calibration.first_look import OUTSIDE
+from firstspike.neurons import objects
+from firstspike.neurons.objects import CELL, WORKING_SIZE
+from firstspike.neurons.resampling import pooled
+from firstspike.pixels import frozen
+from firstspike.training.crops import Crop
+from firstspike.training.damage import as_guessed, capture
+from firstspike.training.losses import Target, mask_loss, stacked
+from firstspike.training.network import TorchNetwork, values_of
+from firstspike.training.scenes.canvas import blur, maybe, spread, waves
+from firstspike.training.scenes.scene import Scene, distances
+
+PLAN = "3x16 2x32 3x32 2x64 3x64 2x96 3x96 2x96 3x96 +1x96 3x64 +1x64 3x48 +1x32 3x32 +1x16 3x16 1x8"
+_SMALL_PIECE = 4  # working pixels
+_LOSS_COST = 0.5
+_SEAM_WEIGHT = 4.0  # of depth where two objects touch, which decides the count
+_DEPTH_WEIGHT = 5.0
+
+
+@dataclass(frozen=True)
+class Sample:
+    stimulus: objects.Stimulus
+    tone: np.ndarray
+    target: Target
+    depth: np.ndarray
+    depth_weight: np.ndarray
+
+
+def zoom_for(rng: Generator, scene: Scene) -> float:
+    """Mostly to near the working size, and now and then as far off as a wrong guess of the size would be."""
+    if scene.size is None:
+        return 1.0
+    wanted = WORKING_SIZE * (rng.lognormal(0, 0.33) if maybe(rng, 0.88) else spread(rng, 0.3, 4))
+    return float(np.clip(wanted / scene.size, 1 / 20, 2.2 if maybe(rng, 0.8) else 1))
+
+
+def _placement(rng: Generator, scene: Scene, side: int, zoom: float) -> np.ndarray:
+    """The matrix of a crop that is turned, mirrored and a little squashed."""
+    angle = rng.uniform(0, 7) if maybe(rng, 0.5) else rng.integers(4) * np.pi / 2
+    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    squash = rng.lognormal(0, 0.1) if maybe(rng, 0.5) else 1
+    linear = turn * (rng.choice([-1, 1]) * squash / zoom, 1 / squash / zoom)
+    size = np.array(scene.image.shape[::-1])
+    margin = np.minimum(0.35 * side / zoom, size / 2)
+    tries = rng.uniform(margin, size - margin + 1e-6, (12 if maybe(rng, 0.85) else 1, 2))
+    marked = [scene.labels[int(y), int(x)] > 0 for x, y in np.minimum(tries, size - 1)]
+    middle = tries[np.argmax(marked)]
+    return np.hstack([linear, (middle - linear @ (side / 2, side / 2))[:, None]])
+
+
+def _colours(rng: Generator, chroma: np.ndarray | None, tone: np.ndarray) -> np.ndarray | None:
+    """A colour image with its hue shifted or lost, or a grey one shown in a false colour."""
+    if chroma is not None:
+        mix = spread(rng, 0.6, 1.5) * np.eye(2) + rng.normal(0, 0.15, (2, 2))
+        return (
+            None
+            if maybe(rng, 0.2)
+            else cv2.transform(chroma, mix) + rng.normal(0, 0.05, 2).astype(np.float32)
+        )
+    if maybe(rng, 0.85):
+        return None
+    hue = np.array(
+        [(7.8, -1), (-1, -1), (-1, 2.3), (0.4, -1), rng.normal(0, 0.4, 2)][rng.integers(5)], np.float32
+    )
+    return pooled(tone, CELL)[..., None] * hue + rng.normal(0, 0.15, 2).astype(np.float32)
+
+
+def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bool = True) -> Sample:
+    (level, span), sign, contrast = scene.levels, 1 if scene.bright else -1, scene.contrast
+    # Where objects are hardly lighter or darker than their ground, the first look may pick either side.
+    either_side = scene.real and scene.countable and contrast < 0.12 * span
+    shrunk, deep = zoom < 0.7, not scene.real and maybe(rng, 0.5)
+    cut = Crop(_placement(rng, scene, side, zoom), side, scene.image.shape).of
+    labels = cut(scene.labels, cv2.INTER_NEAREST)
+    scene = scene.level_for(zoom)
+    image = cut(scene.image, cv2.INTER_LINEAR if maybe(rng, 0.5) else cv2.INTER_CUBIC).astype(np.float32)
+    if damage:
+        if maybe(rng, 0.12):
+            image = blur(image, spread(rng, 0.5, 1.8))
+        if maybe(rng, 0.25):
+            image = level + (image - level) * np.exp(0.35 * waves(rng, spread(rng, 60, 200), side))
+        if maybe(rng, 0.25):
+            image += contrast * spread(rng, 0.05, 0.6) * waves(rng, spread(rng, 90, 300), side)
+        faint = np.abs(image[labels > 0] - level) if labels.any() else np.array([contrast])
+        dimmest = min(contrast, 1.5 * float(np.quantile(faint[:: faint.size // 200 + 1], 0.3)))
+        fine = deep or shrunk or dimmest < 6
+        image = capture(rng, image, dimmest if labels.any() else span / 3, 0.06 if shrunk else 0.2, fine)
+        level += span * rng.normal(0, 0.04)
+        span *= spread(rng, 0.7, 1.4) * (spread(rng, 1, 60) if fine and sign > 0 and maybe(rng, 0.12) else 1)
+    if either_side and maybe(rng, 0.5):
+        level, sign = float(np.quantile(image[::4, ::4], 0.5 + 0.35 * sign)), -sign
+    tone = objects.fire_input(frozen(image.astype(np.float32)), level, sign * span)
+    if (
+        shrunk and float(np.abs(image - blur(image, 0.8)).max()) < span
+    ):  # in use, impulses go before shrinking
+        tone = ((image - level) / (sign * span)).clip(-1, 3).astype(np.float32)
+    chroma = None if scene.chroma is None else cut(scene.chroma, cell=CELL) / np.float32(sign * span)
+    outside = np.zeros((side // CELL,) * 2, np.float32)
+    if scene.maps is not None:
+        outside += cut(scene.maps, cell=CELL)[..., OUTSIDE] / np.float32(255)
+    known = np.ones(labels.shape, np.float32)
+    if scene.known is not None:
+        known *= cut(scene.known.view(np.uint8), cv2.INTER_NEAREST)
+    seen = objects.stimulus(tone, _colours(rng, chroma, tone), as_guessed(rng, outside, 10))
+    return Sample(
+        seen, tone, Target.of(labels, known, _SMALL_PIECE, _LOSS_COST), *_depth(labels, known, scene)
+    )
+
+
+def _depth(labels: np.ndarray, known: np.ndarray, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+    """The depth of each pixel, and how much it matters: most in small objects and where two touch."""
+    distance, largest = distances(labels)
+    inside = labels > 0
+    depth = (distance / largest[labels]) ** np.float32(objects.DEPTH_POWER) * inside
+    field = np.ones((5, 5), np.uint8)
+    seam = cv2.dilate(labels, field) > cv2.erode(labels - np.uint16(1), field).astype(np.int32) + 1
+    per_label = (WORKING_SIZE / 2 / largest).clip(0.4, 2)
+    per_label[0] = 0.3
+    weight = per_label[labels] * np.where(seam, np.float32(_SEAM_WEIGHT), np.float32(1))
+    return depth, weight * known * np.float32(1 if scene.countable else 0.3)
+
+
+def stimulus(samples: Sequence[Sample]) -> Tensor:
+    return values_of([sample.stimulus.spikes for sample in samples])
+
+
+def loss_of(network: TorchNetwork, samples: Sequence[Sample]) -> Tensor:
+    out = network(stimulus(samples)).contiguous()
+    excess = (out.abs() - 3.9).relu().square().mean()  # spikes carry values from -4 to 4
+    mean, contrast = (
+        stacked([getattr(one.stimulus, name) for one in samples]) for name in ("mean", "contrast")
+    )
+    coarse = torch.stack([out[:, 0], out[:, 1] / contrast, mean], 1)
+    deadline, weight, ground = functional.interpolate(coarse, scale_factor=CELL, mode="bilinear").unbind(1)
+    lead = objects.LEAD_SCALE * (deadline + weight * (stacked([one.tone for one in samples]) - ground))
+    depth = objects.DEPTH_SCALE * functional.pixel_shuffle(out[:, 2:6], CELL)[:, 0]
+    wanted, matters = stacked([one.depth for one in samples]), stacked([one.depth_weight for one in samples])
+    missed = functional.binary_cross_entropy_with_logits(depth, wanted, matters)
+    return mask_loss(lead, [one.target for one in samples]) + _DEPTH_WEIGHT * missed + excess

@@ -1,0 +1,78 @@
+"""What lies around a page: a desk, a scanner's lid, the edges of a book, or padding."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from firstspike.calibration.first_look import OUTSIDE
+from firstspike.training.scenes.canvas import blur, field_like, maybe, spread
+from firstspike.training.scenes.scene import Scene
+from firstspike.training.scenes.sources import Sources
+
+
+def _desk(rng: Generator, shape: tuple[int, ...], sources: Sources) -> tuple[np.ndarray, np.ndarray]:
+    """Its grey levels, and its chroma per grey level."""
+    kind, hue = rng.random(), rng.normal([-0.15, 0.1], 0.15).astype(np.float32) * maybe(rng, 0.5)
+    if kind < 0.12:
+        return np.full(shape, rng.choice([0, 255]), np.float32), 0 * hue
+    if kind < 0.27 and sources.photographs:
+        return sources.photograph(rng, shape)[..., 1] * np.float32(rng.uniform(0.3, 0.9)), hue
+    grain = field_like(rng, shape, length := spread(rng, 1.5, 60), rng.choice([1, 1, 0.03, 30]))
+    grain += 0.5 * field_like(rng, shape, 5 * length)
+    tone = spread(rng, 5, 60) if maybe(rng, 0.55) else rng.uniform(60, 245)
+    return tone * (1 + spread(rng, 0.01, 0.25 if tone < 150 else 0.04) * grain), hue
+
+
+def _corners(rng: Generator, size: np.ndarray) -> np.ndarray:
+    """Where a page's corners lie in its image. It may run off some sides."""
+    widest = spread(rng, 0.015, 0.35)
+    margins = np.where(rng.random((2, 2)) < 0.7, widest * rng.uniform(0.3, 1, (2, 2)), -0.02)
+    (left, top), (right, bottom) = margins[0], 1 - margins[1]
+    corners = (np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) - 0.5) * size
+    angle = rng.normal(0, widest * rng.choice([0, 0.15, 0.8]))
+    corners = corners @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    return np.asarray(
+        corners + size * (0.5 + rng.normal(0, 0.1 * widest, (4, 2)) * maybe(rng, 0.3)), np.float32
+    )
+
+
+def on_desk(rng: Generator, scene: Scene, sources: Sources) -> Scene:
+    size = np.array(scene.image.shape[::-1])
+    canvas = (size * rng.uniform(1, 1.25, 2)).astype(int)
+    own = (np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * size).astype(np.float32)
+    matrix, shape = cv2.getPerspectiveTransform(own, _corners(rng, canvas)), tuple(canvas[::-1])
+
+    def moved(plane: np.ndarray, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
+        return cv2.warpPerspective(plane, matrix, canvas.tolist(), borderMode=border)
+
+    paper = moved(np.ones(scene.image.shape, np.uint8), cv2.BORDER_CONSTANT)
+    if maybe(rng, 0.3):  # torn or curled
+        fringe = spread(rng, 1, 6) * np.abs(field_like(rng, shape, spread(rng, 10, 150)))
+        paper = (cv2.distanceTransform(paper, cv2.DIST_L2, 3) > fringe).view(np.uint8)
+    (desk, hue), beyond = _desk(rng, shape, sources), cv2.distanceTransform(1 - paper, cv2.DIST_L2, 3)
+    if maybe(rng, 0.3):  # the other leaves of a book
+        leaves = scene.levels[0] * (0.7 + spread(rng, 0.05, 0.25) * rng.standard_normal(64)).astype(
+            np.float32
+        )
+        stripes = leaves[(beyond / spread(rng, 1, 4)).astype(int) % leaves.size]
+        desk = np.where(beyond < spread(rng, 5, 60), stripes, desk)
+    if maybe(rng, 0.5):
+        desk *= 1 - rng.uniform(0.3, 0.9) * np.exp(-beyond / spread(rng, 1, 12))
+    cover = blur(paper.astype(np.float32), spread(rng, 0.4, 2.5))
+    image = desk.clip(0, 255) * (1 - cover) + moved(scene.image).astype(np.float32) * cover
+    chroma = None
+    if scene.chroma is not None:
+        chroma = np.where(paper[..., None], moved(scene.chroma), desk[..., None] * hue).astype(np.float32)
+    maps = np.zeros((*shape, 3), np.uint8) if scene.maps is None else moved(scene.maps) * paper[..., None]
+    maps[..., OUTSIDE] = 255 * (1 - paper)
+    known = None if scene.known is None else (moved(scene.known.view(np.uint8)) | 1 - paper).view(bool)
+    return Scene(
+        image.astype(np.float32),
+        moved(scene.labels) * paper,
+        known,
+        False,
+        "page",
+        chroma,
+        maps,
+        real=scene.real,
+    )

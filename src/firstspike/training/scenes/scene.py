@@ -1,0 +1,132 @@
+"""A picture with its truth: the record that real images and synthetic scenes both fill."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from firstspike.calibration.first_look import OUTSIDE
+from firstspike.calibration.levels import measure_levels
+from firstspike.calibration.survey import survey
+from firstspike.neurons.cells import CELL
+from firstspike.neurons.colour import LUMA
+from firstspike.pixels import frozen
+
+
+def edges_of(labels: np.ndarray) -> np.ndarray:
+    """The pixels that have a neighbour with another label."""
+    edges = np.zeros(labels.shape, bool)
+    down, across = labels[1:] != labels[:-1], labels[:, 1:] != labels[:, :-1]
+    edges[1:] |= down
+    edges[:-1] |= down
+    edges[:, 1:] |= across
+    edges[:, :-1] |= across
+    return edges
+
+
+def distances(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far each pixel is from its own object's edge, and the largest such distance per label."""
+    inner = ((labels > 0) & ~edges_of(labels)).view(np.uint8)
+    distance = np.minimum(cv2.distanceTransform(inner, cv2.DIST_L2, 5), max(labels.shape)) + np.float32(0.5)
+    largest = np.full(int(labels.max()) + 1, 0.5, np.float32)
+    np.maximum.at(largest, labels.ravel(), distance.ravel())
+    return distance, largest
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    image: np.ndarray  # grey levels from 0 to 255
+    labels: np.ndarray  # 0 is background; objects are numbered, and ink is 1
+    known: np.ndarray | None  # False where either answer is fair
+    bright: bool  # which side is foreground
+    kind: str = "objects"
+    chroma: np.ndarray | None = None  # blue and red minus grey, as float32 grey levels
+    maps: np.ndarray | None = None  # (rows, columns, 3) uint8, 0 or 255
+    crisp: bool = False  # it is shown undamaged, and its truth is beyond doubt
+    countable: bool = True  # False for fibres and phases, whose labels are only their pieces
+    real: bool = False
+
+    @classmethod
+    def of(cls, pixels: np.ndarray, labels: np.ndarray, bright: bool | None, kind: str) -> "Scene":
+        """From grey or RGB pixels. With `bright` None, the side is that on which the labelled pixels lie."""
+        if pixels.dtype == np.uint16:
+            pixels = pixels * np.float32(255 / max(int(pixels.max()), 1))
+        grey, chroma = pixels, None
+        if pixels.ndim == 3:
+            grey = cv2.transform(np.ascontiguousarray(pixels[..., :3]), LUMA[None])
+            chroma = (pixels[..., 2::-2] - grey[..., None].astype(np.float32)).astype(np.float32)
+        if bright is None:
+            bright = bool(labels.all() or grey[labels > 0].mean() > grey[labels == 0].mean())
+        labels = labels.astype(np.uint16) if kind == "objects" else (labels > 0).view(np.uint8)
+        return cls(grey, labels, None, bright, kind, chroma)
+
+    @cached_property
+    def contrast(self) -> float:
+        """Grey levels between foreground and background."""
+        image, truth = self.image[::2, ::2], self.labels[::2, ::2] > 0
+        ground = ~truth if self.maps is None else ~truth & (self.maps[::2, ::2, OUTSIDE] == 0)
+        if not (truth.any() and ground.any()):
+            return 40.0
+        return float(abs(image[truth].mean(dtype=float) - image[ground].mean(dtype=float)))
+
+    @cached_property
+    def levels(self) -> tuple[float, float]:
+        """The background and the span that calibration finds in the field."""
+        inside = None if self.maps is None else self.maps[::CELL, ::CELL, OUTSIDE] == 0
+        cells = survey(
+            frozen(self.image.astype(np.float32)), float(self.image.min()), float(self.image.max())
+        )
+        return measure_levels(cells, self.bright, inside if inside is not None and inside.any() else None)
+
+    @cached_property
+    def size(self) -> float | None:
+        """The usual stroke width, or object diameter. A long object counts as twice its width at most."""
+        if not self.labels.any():
+            return None
+        if self.kind != "objects":
+            ink = self.labels if self.maps is None else self.labels * ~self.maps.any(2)
+            ink = ink if ink.any() else self.labels
+            strokes = ink & ~cv2.morphologyEx(
+                ink, cv2.MORPH_OPEN, np.ones((25, 25), np.uint8)
+            )  # without solids
+            outline = np.count_nonzero(strokes[1:] != strokes[:-1]) + np.count_nonzero(
+                strokes[:, 1:] != strokes[:, :-1]
+            )
+            return float(np.clip(2.5 * np.count_nonzero(strokes) / max(outline, 1), 1, 25))
+        areas = np.bincount(self.labels.ravel())[1:]
+        widths = np.sort(np.minimum(np.sqrt(areas * 4 / np.pi), 4 * distances(self.labels)[1][1:]))
+        return float(widths[np.searchsorted(np.cumsum(widths), widths.sum() / 2)])  # specks have little say
+
+    @cached_property
+    def _halved(self) -> "Scene":
+        return self.resized(0.5)
+
+    def level_for(self, zoom: float) -> "Scene":
+        """The level of its pyramid from which a crop at this zoom can be cut without aliasing."""
+        return self._halved.level_for(2 * zoom) if zoom < 0.65 else self
+
+    def inverted(self) -> "Scene":
+        chroma = None if self.chroma is None else -self.chroma
+        return replace(self, image=255 - self.image, chroma=chroma, bright=not self.bright)
+
+    def resized(self, zoom: float) -> "Scene":
+        size = [max(round(length * zoom), 1) for length in self.image.shape[::-1]]
+        smooth = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+
+        def nearest(plane: np.ndarray) -> np.ndarray:
+            return cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+        def blended(plane: np.ndarray) -> np.ndarray:
+            return cv2.resize(plane.astype(np.float32), size, interpolation=smooth)
+
+        return replace(
+            self,
+            image=blended(self.image),
+            labels=nearest(self.labels)
+            if self.kind == "objects"
+            else (blended(self.labels) >= 0.45).view(np.uint8),
+            known=None if self.known is None else nearest(self.known.view(np.uint8)).view(bool),
+            chroma=None if self.chroma is None else blended(self.chroma),
+            maps=None if self.maps is None else nearest(self.maps),
+        )

@@ -1,0 +1,238 @@
+"""Whole sheets in colour: a real layout, printed in several inks, with boxes, tints and pictures."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from firstspike.calibration.first_look import BOXES, PICTURES
+from firstspike.neurons.colour import LUMA
+from firstspike.training.scenes import pages
+from firstspike.training.scenes.canvas import SIZE, blur, clouds, maybe, spread, step, waves
+from firstspike.training.scenes.scene import Scene
+from firstspike.training.scenes.sources import Sources
+
+SIDE = 768
+Region = tuple[slice, slice]
+
+
+def _layout(rng: Generator, sources: Sources) -> np.ndarray:
+    for _ in range(4 * (bool(sources.pdfs) and maybe(rng, 0.6))):
+        if (ink := sources.printed(rng, SIDE)) is not None:
+            return ink
+    ink = (pages.writing if maybe(rng, 0.75) else pages.content)(rng, sources.fonts)
+    if maybe(rng, 0.4):
+        return cv2.resize(ink, (SIDE, SIDE))
+    top, left, bottom, right = rng.integers(0, 110, 4) * maybe(rng, 0.8)
+    sheet = np.zeros((SIDE, SIDE), np.float32)
+    sheet[top : SIDE - bottom, left : SIDE - right] = np.tile(ink, (2, 2))[
+        : SIDE - top - bottom, : SIDE - left - right
+    ]
+    return sheet
+
+
+def _band(rng: Generator, ink: np.ndarray, tallest: float = 400) -> Region:
+    """A rectangle whose upper and lower edges pass between lines of text."""
+    left, right = (
+        (rng.integers(40), SIDE - rng.integers(40))
+        if maybe(rng, 0.6)
+        else np.sort(rng.integers(SIDE, size=2))
+    )
+    columns = slice(int(max(min(left, right - 80), 0)), int(max(right, 80)))
+    busy = np.convolve(ink[:, columns].sum(1), np.hanning(9), "same")
+    top = rng.integers(SIDE - 70)
+    top += np.argmin(busy[top : top + 30])
+    bottom = min(top + int(spread(rng, 16, tallest)), SIDE - 20)
+    return slice(int(top), int(bottom + np.argmin(busy[bottom : bottom + 30]))), columns
+
+
+def _colour(rng: Generator, grey: float, vivid: float = 0.6) -> np.ndarray:
+    """A colour of this brightness from 0 to 1. `vivid` is the chance that it has a hue."""
+    hue = rng.normal(0, 1, 3)
+    hue -= hue @ LUMA
+    most = np.where(hue > 0, (1 - grey) / hue, -grey / hue).min()
+    return np.asarray(grey + hue * most * rng.uniform(0.25, 1) * maybe(rng, vivid), np.float32)
+
+
+def _screen(rng: Generator, share: np.ndarray) -> np.ndarray:
+    """Halftone dots that cover this share of the paper."""
+    y, x = (
+        axis.astype(np.float32) * np.float32(2 * np.pi / 1.42)
+        for axis in np.ogrid[: share.shape[0], : share.shape[1]]
+    )
+    period = spread(rng, 2.8, 7)
+    wave = (
+        np.cos(x / period) * np.cos(y / period)
+        if maybe(rng, 0.6)
+        else (np.cos(1.42 * x / period) + np.cos(1.42 * y / period)) / 2
+    )
+    return np.asarray(np.clip((wave - 0.9 + 1.8 * share) * 2.5 + 0.5, 0, 1))
+
+
+def _worn(rng: Generator, ink: np.ndarray) -> np.ndarray:
+    """What a typewriter, a needle printer, a thermal head or a soft press leaves of the ink."""
+    kind = rng.random()
+    if kind < 0.3:
+        count, letters = cv2.connectedComponents((ink > 0.15).view(np.uint8))
+        return ink * rng.uniform(rng.uniform(0.3, 0.7), 1, count).astype(np.float32)[letters]
+    if kind < 0.45:
+        return ink * (1 - rng.uniform(0.3, 0.7) * _screen(rng, np.full(ink.shape, 0.4, np.float32)))
+    if kind < 0.6:
+        return ink * (1 - rng.uniform(0.3, 0.7) * step(waves(rng, spread(rng, 2, 12), SIDE, 200) - 0.5, 0.5))
+    if kind < 0.8:
+        return ink * (1 - rng.uniform(0.3, 0.7) * step(waves(rng, spread(rng, 1.5, 8), SIDE), 0.8))
+    return ink * (1 - rng.uniform(0.4, 0.75) * step(waves(rng, spread(rng, 30, 250), SIDE), 0.6))
+
+
+@dataclass
+class _Print:
+    """A sheet while it is printed. `light` is the share of each of red, green and blue that it reflects."""
+
+    rng: Generator
+    ink: np.ndarray
+    light: np.ndarray
+    truth: np.ndarray
+    known: np.ndarray
+    maps: np.ndarray
+
+    def lay(
+        self, region: Region, ground: np.ndarray | float, colour: np.ndarray, ink: np.ndarray | None = None
+    ) -> None:
+        ink = self.ink[region] if ink is None else ink
+        self.light[region] = ground + ink[..., None] * (colour - ground)
+        self.truth[region], self.known[region], self.maps[region] = pages.inked(self.ink[region]), True, 0
+
+    def other_ink(self, softest: float) -> None:
+        """Lines in a coloured pen, or in pale, worn or soft print."""
+        rng, region = self.rng, (_band(self.rng, self.ink, 500)[0], slice(None))
+        ink = _worn(rng, self.ink)[region] if maybe(rng, 0.35) else self.ink[region]
+        ink = blur(ink, rng.uniform(0.4, 1) * softest) if maybe(rng, 0.4) else ink
+        self.lay(region, 1.0, _colour(rng, 1 - spread(rng, 0.13, 0.7), 0.5), ink)
+
+    def tint(self) -> None:
+        rng, region = self.rng, _band(self.rng, self.ink)
+        if maybe(rng, 0.3):
+            dots = _screen(rng, np.full(self.ink[region].shape, rng.uniform(0.08, 0.33), np.float32))
+            ground, colour = (
+                1 - dots[..., None] * (1 - _colour(rng, rng.uniform(0.1, 0.6), 0.3)),
+                _colour(rng, 0.1, 0),
+            )
+        elif maybe(rng, 0.35):  # the print differs from its ground in hue, and hardly in brightness
+            grey = rng.uniform(0.4, 0.8)
+            ground, colour = _colour(rng, grey, 1), _colour(rng, grey * rng.uniform(0.85, 1.03), 1)
+            if np.abs(ground - colour).max() < 0.25:
+                return
+        else:
+            grey = rng.uniform(0.42, 0.93)
+            ground, colour = _colour(rng, grey), _colour(rng, grey * rng.uniform(0.05, 0.5), 0.3)
+        self.lay(region, ground, colour)
+        self.known[region] = self.truth[region].any()
+
+    def box(self) -> None:
+        rng, region = self.rng, _band(self.rng, self.ink, 600)
+        rows = np.flatnonzero(self.ink[region].max(1) > 0.5)
+        if rows.size < 5:
+            return
+        if maybe(rng, 0.4):  # a heading in a box that is otherwise empty
+            self.ink[region][rows[0] + max(int(rng.uniform(0.15, 0.6) * rows.size), 30) :] = 0
+        grey = rng.uniform(0.05, 0.8)
+        self.lay(region, _colour(rng, grey), _colour(rng, rng.uniform(max(0.85, grey + 0.17), 1), 0.2))
+        self.truth[region] ^= True
+        self.maps[*region, BOXES] = 255
+
+    def picture(self, sources: Sources) -> None:
+        rng = self.rng
+        size = np.array([spread(rng, 90, 700), spread(rng, 130, 720)], int)
+        region = tuple(slice(at, at + n) for at, n in zip(rng.integers(SIDE - size), size, strict=True))
+        margin = tuple(slice(max(part.start - 9, 0), part.stop + 9) for part in region)
+        self.ink[margin], self.light[margin], self.truth[margin], self.maps[margin] = 0, 1, False, 0
+        photo = sources.photograph(rng, size.tolist()) * np.float32(
+            spread(rng, 0.35, 1) ** maybe(rng, 0.3) / 255
+        )
+        grey = cv2.transform(photo, LUMA[None])
+        style = rng.random()
+        shown = (
+            photo
+            if style < 0.5
+            else grey[..., None]
+            if style < 0.85
+            else 1 - _screen(rng, 1 - grey)[..., None]
+        )
+        self.light[region] = 0.04 + 0.96 * shown
+        self.truth[region], self.known[region] = grey < 0.5, (np.abs(grey - 0.5) > 0.17) & (style < 0.85)
+        self.maps[*region, PICTURES] = 255
+
+    def ruling(self) -> None:
+        """The pale lines of a notebook or of graph paper, which may stay or go."""
+        lines, pitch = np.zeros((SIDE, SIDE), bool), int(spread(self.rng, 10, 60))
+        lines[::pitch] = True
+        lines[:, ::pitch] |= maybe(self.rng, 0.5)
+        self.light[lines] *= _colour(self.rng, self.rng.uniform(0.7, 0.93))
+        self.known &= self.truth | (cv2.dilate(lines.view(np.uint8), np.ones((3, 3), np.uint8)) == 0)
+
+
+def _aged(rng: Generator, front: np.ndarray, density: float, softest: float) -> np.ndarray:
+    """The light that bare paper reflects, with its colour, its stains and the print on its back."""
+    dirt = spread(rng, 0.002, 0.03) * clouds(rng, spread(rng, 15, 250), SIDE)
+    dirt += spread(rng, 0.003, 0.025) * waves(rng, spread(rng, 1.2, 4), SIDE)
+    if maybe(rng, 0.3):
+        dirt += (1 - pages.stains(rng, SIDE)) * density
+    if maybe(rng, 0.25):
+        back = np.roll(front[:, ::-1], rng.integers(-60, 60, 2), (0, 1))
+        dirt += density * rng.uniform(0.08, 0.45) * blur(back, softest * rng.uniform(1, 2.2))
+    brown = np.array([0.75, 1, 1.5], np.float32) ** rng.uniform(0, 1.3)
+    paper = np.array([1, 0.93, 0.75]) ** rng.uniform(0, 2) if maybe(rng, 0.6) else _colour(rng, 0.92, 0.4)
+    return cv2.merge([(1 - dirt * np.float32(b)) * np.float32(p) for b, p in zip(brown, paper, strict=True)])
+
+
+def sheet(rng: Generator, sources: Sources) -> Scene:
+    ink = _layout(rng, sources)
+    if maybe(rng, 0.12):  # a few words alone
+        kept = np.zeros_like(ink)
+        kept[_band(rng, ink, 80)] = 1
+        ink *= kept
+    truth, flat = pages.inked(ink), np.zeros((SIDE, SIDE, 3), np.uint8)
+    softest = float(np.clip(0.45 * truth.sum() / max(pages.edge_pixels(truth), 1), 0.6, 2.2))
+    made = _Print(rng, ink, np.ones(flat.shape, np.float32), truth, np.ones_like(truth), flat)
+    density = rng.uniform(0.65, 0.95) if maybe(rng, 0.75) else spread(rng, 0.2, 0.65)
+    made.lay(
+        (slice(None),) * 2, 1.0, _colour(rng, 1 - density, 0.3), _worn(rng, ink) if maybe(rng, 0.3) else ink
+    )
+    pale = rng.integers(1, 6) * maybe(rng, 0.45)
+    for _ in range(pale):
+        made.other_ink(softest)
+    for furnish, chance in ((made.tint, 0.3), (made.box, 0.28), (made.ruling, 0.03)):
+        for _ in range(rng.integers(1, 4) * maybe(rng, chance)):
+            furnish()
+    for _ in range(rng.integers(1, 3) * (bool(sources.photographs) and maybe(rng, 0.25))):
+        made.picture(sources)
+    light = (
+        made.light * _aged(rng, made.ink, 0.3 if pale else density, softest)
+        if maybe(rng, 0.85)
+        else made.light
+    )
+    if maybe(rng, 0.3):
+        light *= cv2.resize(pages.shadow(rng, SIZE), (SIDE, SIDE))[..., None]
+    rgb = blur(light, softest * rng.uniform(0.4, 1)) if maybe(rng, 0.75) else light
+    scene = Scene.of((rgb * np.float32(rng.uniform(170, 265))).clip(0, 255), made.truth, False, "page")
+    return Scene(scene.image, scene.labels, made.known, False, "page", scene.chroma, made.maps)
+
+
+def photograph(rng: Generator, sources: Sources) -> Scene:
+    """Only what is clearly dark or clearly light has a truth."""
+    shape = [int(side * spread(rng, 0.7, 1.4)) for side in [spread(rng, 200, 800)] * 2]
+    scene = Scene.of(sources.photograph(rng, shape), np.zeros(shape, bool), False, "picture")
+    low, high = np.quantile(scene.image[::4, ::4], [0.01, 0.99])
+    grey = (scene.image - low) / (high - low + 1)
+    maps = np.zeros((*shape, 3), np.uint8)
+    maps[..., PICTURES] = 255
+    return Scene(
+        scene.image,
+        (grey < 0.45).view(np.uint8),
+        np.abs(grey - 0.45) > 0.2,
+        False,
+        "picture",
+        scene.chroma,
+        maps,
+    )
