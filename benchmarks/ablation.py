@@ -5,6 +5,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from common import add_noise, parser, table
+from firstspike.training.descent import Descent
+from firstspike.training.mixture import Mixture, font_families
+from firstspike.training.recipes import GENERAL
+from firstspike.training.samples import prepare
 from quality import group_mean
 
 from firstspike.calibration.levels import measure_levels
@@ -12,11 +16,7 @@ from firstspike.calibration.survey import survey
 from firstspike.neurons.output import SYNAPSES
 from firstspike.scores import f_measure
 from firstspike.training.collections import GROUPS, pairs
-from firstspike.training.descent import Descent
-from firstspike.training.mixture import Mixture, font_families
 from firstspike.training.network import new_surround
-from firstspike.training.recipes import GENERAL
-from firstspike.training.samples import prepare
 from firstspike.training.shipped import descend
 
 PARTS = {

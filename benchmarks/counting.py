@@ -13,11 +13,12 @@ import tifffile
 from common import parser, race, table
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
-from scipy import ndimage, sparse
+from scipy import ndimage
 from skimage import feature, filters, measure, segmentation
 
 import firstspike as fs
 from firstspike.pixels import to_grey
+from firstspike.scores import object_f
 
 EMBRYO_SPACING = (2.0, 0.8, 0.8)  # micrometres
 TRAINING_EMBRYOS = 6
@@ -48,13 +49,8 @@ def labelled_sets(data, test):
 
 def scores(found, truth):
     """Object F, and the count error in percent."""
-    pairs = np.ones(found.size), (found.ravel(), truth.ravel())
-    shared = sparse.coo_array(pairs).tocsr().tocoo()
-    found_areas, true_areas = np.bincount(found.ravel()), np.bincount(truth.ravel())
-    union = found_areas[shared.row] + true_areas[shared.col] - shared.data
-    matches = np.sum((shared.data > union / 2) & (shared.row > 0) & (shared.col > 0))
-    counted, true = np.count_nonzero(found_areas[1:]), np.count_nonzero(true_areas[1:])
-    return 200 * matches / (counted + true), 100 * abs(counted - true) / true
+    counted, true = (np.count_nonzero(np.bincount(labels.ravel())[1:]) for labels in (found, truth))
+    return object_f(found, truth), 100 * abs(counted - true) / true
 
 
 def hints(image, truth):

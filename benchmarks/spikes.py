@@ -2,11 +2,11 @@
 
 import numpy as np
 from common import a4_pages, parser, table
+from firstspike.models.firing import Network
+from firstspike.neurons.adaptive_reference import learned_spikes
 
 import firstspike as fs
-from firstspike.models.firing import Network
 from firstspike.models.weights import SHIPPED
-from firstspike.neurons.adaptive_reference import learned_spikes
 
 if __name__ == "__main__":
     page = a4_pages(parser(__doc__).parse_args().data)["clean"]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 import tifffile
+from firstspike.models.firing import Network
 from pictures import case, mosaic, page
 
 import firstspike as fs
@@ -17,7 +18,6 @@ from firstspike.engine import pipeline
 from firstspike.engine.blocks import Stack
 from firstspike.engine.executors import Executor
 from firstspike.engine.protocol import Decision, Prediction
-from firstspike.models.firing import Network
 from firstspike.pixels import Planes
 
 

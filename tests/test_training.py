@@ -10,6 +10,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from firstspike.training.mixture import Mixture
+from firstspike.training.recipes import GENERAL
+from firstspike.training.samples import draw_sample, prepare
 from pictures import COMMAND, grainy, hear_ctrl_c, load, page, print_on
 from PIL import Image
 
@@ -19,13 +22,11 @@ from firstspike.neurons.network import respond
 from firstspike.scores import f_measure
 from firstspike.training.collections import pairs
 from firstspike.training.labelled import read_labelled
-from firstspike.training.mixture import Mixture
-from firstspike.training.recipes import GENERAL
-from firstspike.training.samples import draw_sample, prepare
 
 torch = pytest.importorskip("torch")
-from firstspike.training import network  # noqa: E402
 from firstspike.training.descent import Descent, loss_of  # noqa: E402
+
+from firstspike.training import network  # noqa: E402
 
 
 def crops(count, seed=0):

@@ -1,4 +1,4 @@
-"""How well a mask matches a truth. Both are bool arrays in which True is foreground."""
+"""How well a mask matches a truth. Both are bool arrays in which True is foreground, or label images."""
 
 import math
 
@@ -16,6 +16,19 @@ def f_measure(found: np.ndarray, truth: np.ndarray) -> float:
     """The harmonic mean of precision and recall, from 0 to 100. Two empty masks agree fully."""
     total = np.count_nonzero(found) + np.count_nonzero(truth)
     return float(200 * np.count_nonzero(found & truth) / total) if total else 100.0
+
+
+def object_f(found: np.ndarray, truth: np.ndarray) -> float:
+    """The F-measure of numbered objects. Two match if they share over half of their union."""
+    found_areas, true_areas = np.bincount(found.ravel()), np.bincount(truth.ravel())
+    both = (found > 0) & (truth > 0)
+    pairs, shared = np.unique(
+        found[both].astype(np.int64) * true_areas.size + truth[both], return_counts=True
+    )
+    ours, theirs = np.divmod(pairs, true_areas.size)
+    matches = np.count_nonzero(2 * shared > found_areas[ours] + true_areas[theirs] - shared)
+    total = np.count_nonzero(found_areas[1:]) + np.count_nonzero(true_areas[1:])
+    return float(200 * matches / total) if total else 100.0
 
 
 def lost_pieces(found: np.ndarray, truth: np.ndarray) -> tuple[int, int]:

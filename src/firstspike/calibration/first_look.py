@@ -38,7 +38,7 @@ class FirstLook:
         self.fired = [look.fire_miniature(plane.miniature, miniature) for plane in planes]
 
     def impression(self) -> Impression:
-        """A stack is judged by a few planes from its more varied half, since the ends of a volume are empty."""
+        """A stack is judged by a few planes from its more varied half, as a volume's ends are empty."""
         varied = np.argsort([-plane.miniature[..., 0].std() * plane.cells.step for plane in self.planes])
         half = varied[: -(-len(varied) // 2)]
         voters = half[:: -(-len(half) // _MOST_PLANES)]

@@ -28,7 +28,7 @@ def _windows(
     """Windows of `side` pixels around busy places. `change` covers `shape`, and is pooled in squares."""
     energy = pooled(np.square(change), square)
     order = np.argsort(energy, axis=None, kind="stable")
-    corners = {}
+    corners: dict[tuple[int, ...], None] = {}
     for rank in _RANKS:
         middle = (
             np.array(np.unravel_index(order[round(rank * (order.size - 1))], energy.shape)) + 0.5

@@ -39,12 +39,14 @@ def _reading(path: Path) -> Iterator[None]:
         raise typer.Exit(1) from None
 
 
-def _read(path: Path, channel: str | None = None, page: int | None = None) -> "np.ndarray":
+def _read(
+    path: Path, channel: str | None = None, page: int | None = None, colour: bool = False
+) -> "np.ndarray":
     from firstspike.files.reading import read_planes
 
     with _reading(path):
         found, count = None, 0
-        for count, (_, read) in enumerate(read_planes(path, channel), 1):
+        for count, (_, read) in enumerate(read_planes(path, channel, colour), 1):
             found = read() if count == (page or 1) else found
         if found is None or (count > 1 and page is None):
             raise InputError(f"it has {count} pages or planes. Pick one with --page")
@@ -201,7 +203,7 @@ def explain(
     options.need_suffix(output, "-o", ".png", ".svg", ".pdf")
     if not (place := re.fullmatch(r"[\s(\[]*(\d+)\s*[, ]\s*(\d+)[\s)\]]*", at)):
         raise InputError(f"--at takes ROW,COL, such as 120,85, not {at!r}")
-    chosen, plane = _model(model, settings), _read(image, channel, page)
+    chosen, plane = _model(model, settings), _read(image, channel, page, colour=True)
     with _output(output, overwrite, image) as file:
         explanation = studies.explain(plane, (int(place[1]), int(place[2])), chosen)
         explanation.figure().savefig(file, format=output.suffix[1:].lower())

@@ -22,8 +22,15 @@ def train(
     output: Annotated[Path, Option("--output", "-o", help="The weights file to write.")],
     minutes: Annotated[float, Option(help="How long to train.")] = 5.0,
     start: Annotated[
-        str | None, Option(help="general, document or a file.  [default: the better shipped one]")
+        str | None,
+        Option(
+            help="pages, document, objects, a file, or general for the one that suits the images."
+            "  [default: the shipped one that does best]"
+        ),
     ] = None,
+    objects: Annotated[
+        bool, Option("--objects", help="The masks are label images: learn to tell the objects apart.")
+    ] = False,
     mask_foreground: options.MaskColour = None,
     unlabelled: Annotated[
         float | None, Option(help="The mask value of pixels without a label.  [default: mid-grey]")
@@ -39,29 +46,31 @@ def train(
     from firstspike.api import Adaptive
     from firstspike.batch.ledger import Ledger
     from firstspike.batch.search import find_inputs
-    from firstspike.models.weights import SHIPPED
     from firstspike.training.labelled import read_labelled
 
     start = "general" if start == "adaptive" else start
-    if start is not None:
-        Adaptive(start)
+    if start not in (None, "general") and Adaptive(start).specialist("page").kind != "objects" and objects:
+        raise InputError(
+            f"--objects needs weights that tell objects apart, and {start} does not. Start from objects"
+        )
     options.need_folder(output.parent, "-o")
     with closing(Ledger(output.parent, overwrite)) as ledger, TemporaryDirectory() as scratch:
         ledger.claim(
             output, find_inputs([images, masks, *([Path(start)] if start and Path(start).is_file() else [])])
         )
         given = None if mask_foreground is None else mask_foreground == options.Colour.white
-        labelled, white = read_labelled(images, masks, given, channel, unlabelled)
-        from firstspike.training.fitting import fit, foreground_of, judge, split  # PyTorch is slow to import
+        labelled, white = read_labelled(images, masks, given, channel, unlabelled, objects)
+        # PyTorch is slow to import, so faults in the data are named first.
+        from firstspike.training.fitting import choose_start, fit, foreground_of, judge, split
 
         (learn, held), side = split(labelled), foreground_of(labelled)
         share = sum(one.known.mean() for one in learn) / len(learn)
-        start = start or max(SHIPPED, key=lambda name: judge(Adaptive(name, side), learn))
+        start = choose_start(start, learn)
         default, best, colour = judge(Adaptive(), held), None, "white" if white else "black"
         say(f"Foreground: {colour} in {masks}, which is {side.replace('auto', 'either side')} in {images}.")
         say(f"Learning from {plural(len(learn), 'image')}, {share:.0%} labelled, starting from {start}.")
         say(f"Held back: {', '.join(one.name for one in held)}")
-        interrupted = False
+        interrupted, measure = False, "object F" if objects else "F-measure"
         try:
             for check in fit(learn, held, start, 60 * minutes, Path(scratch)):
                 if check.kept:
@@ -69,7 +78,7 @@ def train(
                         file.write(check.weights.to_bytes())
                     best = check
                 say(
-                    f"{round(check.share * minutes, 2):g} of {minutes:g} min: F-measure {check.score:.1f}"
+                    f"{round(check.share * minutes, 2):g} of {minutes:g} min: {measure} {check.score:.1f}"
                     + ", saved" * check.kept
                 )
         except KeyboardInterrupt:

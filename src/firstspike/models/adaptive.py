@@ -26,7 +26,7 @@ class Adaptive:
     """Learned spiking networks: a first look decides what the image is, and one specialist makes its mask.
 
     Attributes:
-        weights: "general", which picks a specialist; "pages", "document" or "objects"; or the path of a weights file.
+        weights: "general", which picks a specialist; "pages", "document" or "objects"; or a file's path.
         foreground: "dark", "bright", or "auto": the side that the weights record, or else found per plane.
         sensitivity: From -1 to 1. It shifts the deadline, so a higher value never removes foreground.
         in_range: The pixel values of the background and of strong foreground, the lower first.

@@ -1,4 +1,4 @@
-"""Calibrating an `Adaptive`: the first look settles the kind, side and size, and then the range is measured."""
+"""Calibrating an `Adaptive`: the first look settles the kind, side and size, then the range is measured."""
 
 import math
 from collections.abc import Sequence
@@ -33,7 +33,7 @@ _SAMPLES = 200  # cells per side that those are taken from
 
 
 def _choose(model: "Adaptive", seen: Impression, dark_ground: bool) -> tuple["Adaptive", Hesitation]:
-    """The model with its kind, side and size. An empty image has no side of its own, so its tone gives one."""
+    """The model with its kind, side and size. An empty image has no side, so its tone gives one."""
     chances, brightness = dict(seen.chances), seen.brightness
     empty = chances.pop("empty")
     chances["objects" if dark_ground else "page"] += empty

@@ -13,7 +13,8 @@ from firstspike.neurons import output
 from firstspike.pixels import frozen
 from firstspike.tiling import Tile
 
-_SILENT = {"lead": np.uint8(0), "times": np.float32(np.inf), "depth": np.uint8(0)}  # what a lost pixel gives
+# What a lost pixel gives.
+_SILENT: dict[str, np.generic] = {"lead": np.uint8(0), "times": np.float32(np.inf), "depth": np.uint8(0)}
 
 
 def piece_of(plane: Summary, tile: Tile, corner: tuple[int, ...] = (0, 0)) -> Piece:

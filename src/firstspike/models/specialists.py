@@ -33,7 +33,7 @@ _COLOUR_REACH = 6 * PATCH
 _WIDEST_STROKE = 9.0  # pixels. A page with wider ones is halved until they are below this.
 _OBJECTS_TILE, _LARGEST_TILE = 1280, 3072  # per side, in working pixels and in the image's
 _BAND_PIXELS = 150_000  # that are interpolated at a time, so that they stay in cache
-_LONGEST_LEAD = 16.0  # log odds: the lead of an `objects` neuron that fires as its window opens
+LONGEST_LEAD = 16.0  # log odds: the lead of an `objects` neuron that fires as its window opens
 _SURE_MAP = 0.75  # the chance from which a map is acted on without the specialist's word
 
 
@@ -121,7 +121,7 @@ class _Learned:
 
 @dataclass(frozen=True)
 class Pages(_Learned):
-    """Fixed centre neurons under a learned surround. The pictures on a page also get the published network."""
+    """Fixed centre neurons under a learned surround. A page's pictures also get the published network."""
 
     pictures: Pictures
 
@@ -177,7 +177,8 @@ class Pages(_Learned):
             coarse.repeat(CELL, 0).repeat(CELL, 1)[:count, : piece.pixels.shape[1]] if coarse.any() else None
         )
 
-    def _with_maps(self, piece: Piece, top: int, lead: np.ndarray) -> np.ndarray:
+    def with_maps(self, piece: Piece, top: int, lead: np.ndarray) -> np.ndarray:
+        """The leads of full rows from `top`, made infinite where a map decides."""
         if "maps" not in self.weights.input:  # such a surround never learnt what a desk is
             outside = self._sure_of(OUTSIDE, piece, top, len(lead))
             return lead if outside is None else np.where(outside, np.float32(-np.inf), lead)
@@ -195,7 +196,7 @@ class Pages(_Learned):
         if "lead" in names:
             referee = self.weights.network("referee") if "referee" in self.weights.networks else None
             for top, lead in self._at_full_size(piece, response.leads(rows, self.shift, referee)):
-                yield "lead", top, self._with_maps(piece, top, lead)
+                yield "lead", top, self.with_maps(piece, top, lead)
         if "times" in names:
             ticks = ((strip.top, strip.mixed_centre()) for strip in response.strips(rows, 0.0))
             for top, band in self._at_full_size(piece, ticks):
@@ -245,7 +246,7 @@ class Objects(_Learned):
         for rows in _bands(piece):
             lead = response.lead(heard, int(objects.CELL * self.scale), rows)
             if "times" in names:
-                yield "times", rows.start, _times(0.5 + lead / (2 * _LONGEST_LEAD))
+                yield "times", rows.start, _times(0.5 + lead / (2 * LONGEST_LEAD))
             if "lead" in names:
                 yield "lead", rows.start, lead + np.float32(self.shift) if self.shift else lead
         if "depth" in names:

@@ -126,7 +126,7 @@ def _check_wiring(layers: tuple[Layer, ...], slot: _Slot) -> None:
 
 
 def _with_silent_context(layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
-    """A surround of formats 1 and 2, with weights of 0 for the inputs and the synapse that it did not have."""
+    """A surround of formats 1 and 2, with weights of 0 for the inputs and the synapse that it lacked."""
     first, *middle, last = layers
     more = [(0, 0), (0, PATCH_INPUTS - GREY_INPUTS), (0, 0), (0, 0)]
     used = np.arange(len(last.bias)) % (GAINS + 1) != GAINS
@@ -200,7 +200,8 @@ def load(source: str | PathLike[str]) -> Weights:
     path = SHIPPED.get(source, Path(source)) if isinstance(source, str) else Path(source)
     if not path.is_file():
         raise InputError(
-            f"unknown weights {str(source)!r}: use 'general', 'pages', 'objects', 'document' or the path of a weights file"
+            f"unknown weights {str(source)!r}: use 'general', 'pages', 'objects', 'document' "
+            "or the path of a weights file"
         )
     status = path.stat()
     return _read(path.absolute(), (status.st_mtime_ns, status.st_size))

@@ -22,7 +22,7 @@ VIEW_INPUTS, MINIATURE_INPUTS = 32, 64  # per square of 4 x 4 pixels
 VIEW_OUTPUTS, MINIATURE_OUTPUTS = 16, 24
 # The outputs of both networks start with the votes: one per class, and one for a bright foreground.
 SIDE, VOTES = len(CLASSES), len(CLASSES) + 1
-# A view also says how much its votes count, and gives log2 of a stroke's and an object's size, each with a say.
+# A view also says how much its votes count, and log2 of a stroke's and an object's size, each with a say.
 SAY, SIZES, SIZE_SAYS = VOTES, slice(VOTES + 1, VOTES + 3), slice(VOTES + 3, VOTES + 5)
 MAPS = slice(VOTES, VOTES + 12)  # the miniature's: outside, pictures and boxes, for 2 x 2 places each
 LOG_ODDS = 2.5  # per unit of output
@@ -41,7 +41,7 @@ def negative(miniature: np.ndarray) -> np.ndarray:
 
 
 def view_spikes(views: np.ndarray) -> np.ndarray:
-    """Each view about its own mean: in deviations, and on a scale that shows dim things beside bright ones."""
+    """Each view about its own mean: in deviations, and on a scale that shows dim things beside bright."""
     flat = views.reshape(len(views), -1)
     offsets = flat - flat.mean(1, keepdims=True)
     linear = offsets / (offsets.std(1, keepdims=True) + _FLAT)

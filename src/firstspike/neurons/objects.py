@@ -23,7 +23,8 @@ LEAD_SCALE = 4.0  # log odds per unit of the first two outputs
 DEPTH_SCALE = 1.5  # log odds per unit of the others
 DEPTH_POWER = 0.7  # below 1, it deepens the valley between touching objects
 _SCALES = (0.5, 16.0)
-_SPAN_TICKS = 16384  # of 65535, so an object with a hundredth of the span still has many steps
+LAST_TICK = 65535  # of the input's window
+SPAN_TICKS = 16384  # so an object with a hundredth of the span still has many steps
 _LEAST_CONTRAST = 0.002  # spans; it keeps the local contrast of a flat image finite
 _AROUND = 15  # cells across the neighbourhood in which contrast is measured
 CODING_REACH = 40  # working pixels that the coding of one cell depends on
@@ -37,9 +38,9 @@ def scale_for(size: float) -> float:
 def fire_input(image: np.ndarray, level: float, span: float) -> np.ndarray:
     """The rank neurons of the centre, which drop impulses, as float32 spans above the background."""
     layers = np.empty((2, image.shape[0] + 2, image.shape[1] + 2), np.uint16)
-    code(image, -1, -1, level, _SPAN_TICKS / span, float(_SPAN_TICKS), 65535.0, layers[centre.RAW])
+    code(image, -1, -1, level, SPAN_TICKS / span, float(SPAN_TICKS), float(LAST_TICK), layers[centre.RAW])
     centre.fire_rank_neurons(layers)
-    tone = np.multiply(layers[centre.FINE, 1:-1, 1:-1], np.float32(1 / _SPAN_TICKS), dtype=np.float32)
+    tone = np.multiply(layers[centre.FINE, 1:-1, 1:-1], np.float32(1 / SPAN_TICKS), dtype=np.float32)
     tone -= 1
     return tone
 

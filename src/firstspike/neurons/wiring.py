@@ -70,7 +70,7 @@ def stride(layers: Sequence[Layer], spacing: int) -> int:
 
 
 def reach(layers: Sequence[Layer], spacing: int) -> int:
-    """How many pixels beyond a tile that is aligned to `stride` can change its outputs or their neighbours."""
+    """How many pixels beyond a tile, aligned to `stride`, can change its outputs or their neighbours."""
     distance = spacing
     for layer in reversed(layers):
         distance += spacing * (layer.field == 3)

@@ -6,12 +6,21 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from firstspike.neurons.output import WINDOW_MS
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _CONTEXT = 40  # pixels each way in the first panel
 _MOST_LABELLED = 4  # reach of the largest field whose numbers still fit
+_MOST_SHOWN = 1000  # pixels per side of the whole image
+_NETWORKS = {"paper": "Published network", "pages": "Network for pages", "objects": "Network for objects"}
+_WEIGHTS = {
+    "paper": "Weights, mV",
+    "pages": "Weights, set by the surround",
+    "objects": "Weights, set by the U-Net",
+}
 _EXCITES, _INHIBITS, _DEADLINE = "#0072b2", "#d55e00", "#009e73"
 
 
@@ -23,30 +32,61 @@ class Synapse(NamedTuple):
     weight: float
 
 
+class Look(NamedTuple):
+    """What the first look decided, or was told."""
+
+    kind: str
+    foreground: str
+    size: float | None
+    maps: dict[str, np.ndarray]  # coarse chances, by title
+
+    def __str__(self) -> str:
+        size = (
+            f",\n{'strokes' if self.kind == 'page' else 'about'} {self.size:.3g} px wide" if self.size else ""
+        )
+        return f"{self.kind}, {self.foreground} foreground{size}"
+
+
 @dataclass(frozen=True, eq=False)
-class Explanation:
-    """The neuron that decides one pixel.
+class Neuron:
+    """The course of one neuron.
 
     Attributes:
+        model: The network that it belongs to: "paper", "pages" or "objects".
+        reach, scale: Its field reaches `reach` neurons each way, and these are `scale` pixels apart.
         synapses: Its input spikes in order of arrival, each with its source and its weight.
-        potential: (time in ms, potential) along its course.
+        potential: (time in ms, potential in `unit`) along its course.
         threshold, fired, deadline: It fires at `fired` (inf for never), on reaching `threshold`.
-        white: The pixel of the mask.
-        note: Why the mask overrules the neuron, if it does.
     """
 
     model: str
-    plane: np.ndarray = field(repr=False)
-    at: tuple[int, int]
     reach: int
+    scale: int
     synapses: list[Synapse] = field(repr=False)
     potential: np.ndarray = field(repr=False)
     unit: str
     threshold: float
     fired: float
     deadline: float
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation(Neuron):
+    """The neuron that decides one pixel, with the attributes of `Neuron`.
+
+    Attributes:
+        plane, rgb: The image in grey, and in colour if it has any.
+        white: The pixel of the mask.
+        note: What else decides the pixel, if anything does.
+        look: The first look's kind, foreground, size and maps. The paper model has none.
+    """
+
+    plane: np.ndarray = field(repr=False)
+    at: tuple[int, int]
     white: bool
     note: str = ""
+    rgb: np.ndarray | None = field(default=None, repr=False)
+    look: Look | None = field(default=None, repr=False)
 
     @property
     def verdict(self) -> str:
@@ -58,12 +98,32 @@ class Explanation:
         story = f"Pixel {self.at} is {colour}. Its neuron {course} its deadline of {self.deadline:.2f} ms."
         return f"{story} {self.note}".strip()
 
+    def _pixels(self, part: tuple[slice, slice]) -> np.ndarray:
+        """Grey or RGB, stretched to the range from 0 to 1."""
+        pixels = np.ma.masked_invalid((self.plane if self.rgb is None else self.rgb)[part].astype(float))
+        return np.asarray(((pixels - pixels.min()) / (pixels.max() - pixels.min() or 1)).filled(0))
+
+    def _draw_look(self, panels: "list[Axes]", look: Look) -> None:
+        (rows, columns), step = self.plane.shape, max(self.plane.shape) // _MOST_SHOWN + 1
+        edges = -0.5, columns - 0.5, rows - 0.5, -0.5
+        panels[0].imshow(self._pixels(np.s_[::step, ::step]), "gray", extent=edges)
+        panels[0].set_title(f"First look: {look}", size="medium")
+        for axes, (name, chances) in zip(panels[1:], look.maps.items(), strict=False):
+            shown = axes.imshow(chances, vmin=0, vmax=1, extent=edges)
+            axes.set_title(name, size="medium")
+        if look.maps:
+            panels[0].figure.colorbar(shown, panels[-1].inset_axes((1.04, 0, 0.05, 1)), label="chance")
+        for axes in panels:
+            axes.plot(*self.at[::-1], "+", color=_INHIBITS, markersize=12)
+            axes.set(xticks=[], yticks=[])
+
     def _show(self, axes: "Axes", reach: int, title: str) -> np.ndarray:
         (row, column), (top, left) = self.at, (max(place - reach, 0) for place in self.at)
-        part = self.plane[top : row + reach + 1, left : column + reach + 1].astype(float)
+        near = np.s_[top : row + reach + 1, left : column + reach + 1]
+        part, own = self.plane[near].astype(float), self.reach * self.scale
         edges = left - 0.5, left + part.shape[1] - 0.5, top + part.shape[0] - 0.5, top - 0.5
-        axes.imshow(part, "gray", extent=edges, interpolation="nearest")
-        box = (self.reach if reach > self.reach else 0) + 0.5
+        axes.imshow(self._pixels(near), "gray", extent=edges, interpolation="nearest")
+        box = (own if reach > own else 0) + 0.5
         axes.plot(
             column + box * np.array([-1, 1, 1, -1, -1]),
             row + box * np.array([-1, -1, 1, 1, -1]),
@@ -74,10 +134,11 @@ class Explanation:
         return part
 
     def _draw_field(self, axes: "Axes") -> None:
-        part = self._show(axes, self.reach, "Receptive field")
-        top, left = (max(place - self.reach, 0) for place in self.at)
+        reach = self.reach * self.scale
+        part = self._show(axes, reach, "Receptive field")
+        top, left = (max(place - reach, 0) for place in self.at)
         finite = part[np.isfinite(part)]
-        for (y, x), value in np.ndenumerate(part) if self.reach <= _MOST_LABELLED and finite.size else ():
+        for (y, x), value in np.ndenumerate(part) if reach <= _MOST_LABELLED and finite.size else ():
             colour = "black" if value > (finite.min() + finite.max()) / 2 else "white"
             axes.text(left + x, top + y, f"{value:.4g}", ha="center", va="center", color=colour, size=7)
 
@@ -93,22 +154,25 @@ class Explanation:
         most, edge = np.nanmax(np.abs(grid), initial=1e-9), self.reach + 0.5
         axes.imshow(grid, "RdBu", vmin=-1.8 * most, vmax=1.8 * most, extent=(-edge, edge, edge, -edge))
         for (x, y), lines in labels.items() if self.reach <= _MOST_LABELLED else ():
-            axes.text(x, y, "\n".join(lines), ha="center", va="center", size=8)
-        farthest = max((max(abs(one.down), abs(one.across)) for one in self.synapses), default=0) + 0.7
-        title = "Weights, mV" if self.model == "paper" else "Weights, set by the surround"
-        axes.set(title=title, xlim=(-farthest, farthest), ylim=(farthest, -farthest))
+            axes.text(x, y, "\n".join(lines), ha="center", va="center", size=8 if len(lines) < 3 else 6)
+        farthest = max((max(abs(one.down), abs(one.across), 1) for one in self.synapses), default=1) + 0.7
+        axes.set(title=_WEIGHTS[self.model], xlim=(-farthest, farthest), ylim=(farthest, -farthest))
         axes.locator_params(integer=True)
 
     def figure(self) -> "Figure":
         """A Matplotlib figure, which a notebook shows as it is."""
         from matplotlib.figure import Figure
 
-        figure = Figure((11, 8.5), layout="constrained")
-        layout = figure.subplot_mosaic("abc;sss;vvv", height_ratios=[5, 2, 4])
-        self._show(layout["a"], self.reach + _CONTEXT, "Where it lies")
-        self._draw_field(layout["b"])
-        self._draw_weights(layout["c"])
-        spikes, course = layout["s"], layout["v"]
+        figure = Figure((11, 11 if self.look else 8.5), layout="constrained")
+        rows = figure.add_gridspec(4, height_ratios=[3.5 if self.look else 0.01, 5, 2, 4])
+        if self.look:
+            panels = rows[0].subgridspec(1, 1 + len(self.look.maps)).subplots(squeeze=False)
+            self._draw_look([*panels.flat], self.look)
+        where, heard, weights = rows[1].subgridspec(1, 3).subplots(squeeze=False).flat
+        self._show(where, self.reach * self.scale + _CONTEXT, "Where it lies")
+        self._draw_field(heard)
+        self._draw_weights(weights)
+        spikes, course = figure.add_subplot(rows[2]), figure.add_subplot(rows[3])
         for one in self.synapses:
             colour = "0.7" if one.time > self.fired else _EXCITES if one.weight > 0 else _INHIBITS
             spikes.plot(
@@ -122,10 +186,10 @@ class Explanation:
         course.axhline(self.threshold, color=_INHIBITS, linestyle="--", label="threshold")
         course.axvline(self.deadline, color=_DEADLINE, label="deadline")
         if self.model != "paper":
-            course.axvspan(0, self.threshold, color="0.94", label="window of the inputs")
+            course.axvspan(0, WINDOW_MS, color="0.94", label="window of the inputs")
         if math.isfinite(self.fired):
             course.plot(self.fired, self.potential[-1, 1], "*", color=_EXCITES, markersize=14, label="spike")
         course.set(title="Membrane potential", xlabel="time, ms", ylabel=self.unit)
-        course.legend()
-        figure.suptitle(f"{self.model.capitalize()} network. {self.verdict}", wrap=True)
+        course.legend(loc="upper left")
+        figure.suptitle(f"{_NETWORKS[self.model]}. {self.verdict}", wrap=True)
         return figure

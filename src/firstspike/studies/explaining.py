@@ -7,17 +7,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from firstspike import tiling
-from firstspike.api import Analysis, ModelLike, analyze
+from firstspike.api import Analysis, ModelLike, analyze, resolve
 from firstspike.calibration.summary import Summary
+from firstspike.engine.blocks import Stack
+from firstspike.engine.executors import Executor
 from firstspike.errors import InputError
-from firstspike.models.adaptive import Adaptive
-from firstspike.models.firing import WINDOW_MS, Network
+from firstspike.models.inference import piece_of
 from firstspike.models.paper import Paper
-from firstspike.models.trials import fix
-from firstspike.neurons import adaptive_reference, paper_reference, wiring
-from firstspike.neurons.cells import CELL
-from firstspike.neurons.centre import LAST_TICK, MARGIN
-from firstspike.reports.explanation import Explanation, Synapse
+from firstspike.models.predictor import AdaptivePredictor
+from firstspike.models.specialists import LONGEST_LEAD, Objects, Pages, Pictures, Piece
+from firstspike.neurons import objects, objects_reference, pages_reference, paper_reference
+from firstspike.neurons.centre import MARGIN
+from firstspike.neurons.output import WINDOW_MS
+from firstspike.neurons.ramp_reference import Output, potentials
+from firstspike.pixels import Planes
+from firstspike.reports.explanation import Explanation, Look, Neuron, Synapse
 from firstspike.studies.subject import grey_levels, one_plane
 
 _CURVE_POINTS = 12  # between two arrivals, to draw the leak
@@ -29,7 +33,7 @@ def _around(plane: np.ndarray, at: tuple[int, int], reach: int) -> tuple[np.ndar
     return plane[top : at[0] + reach + 1, left : at[1] + reach + 1], (at[0] - top, at[1] - left)
 
 
-def _paper(plane: np.ndarray, at: tuple[int, int], analysis: Analysis, model: Paper) -> Explanation:
+def _paper(plane: np.ndarray, at: tuple[int, int], model: Paper) -> Neuron:
     window, inner = _around(plane, at, model.field // 2)
     grey = grey_levels(window, model.in_range)
     times, weight = paper_reference.published_times(grey, model), paper_reference.published_weight(model)
@@ -42,63 +46,126 @@ def _paper(plane: np.ndarray, at: tuple[int, int], analysis: Analysis, model: Pa
             steps, model.v_rest + (v - model.v_rest) * np.exp((start - steps) / model.tau), strict=True
         )
     synapses = [Synapse("input", spike.down, spike.across, spike.time, spike.weight) for spike in spikes]
-    return Explanation(
-        *("paper", plane, at, model.field // 2, synapses, np.array(curve), "mV"),
-        *(model.v_threshold, fired, float(model.t_threshold), bool(analysis.mask[at])),
+    return Neuron(
+        *("paper", model.field // 2, 1, synapses, np.array(curve), "mV"),
+        *(model.v_threshold, fired, float(model.t_threshold)),
     )
 
 
-def _adaptive(plane: np.ndarray, at: tuple[int, int], analysis: Analysis, model: Adaptive) -> Explanation:
-    surveyed = Summary(plane)
-    network = Network.of(fix(model, surveyed.cells, surveyed.inside)[0])
-    layers = network.weights.layers
-    tile = tiling.tile_at(plane.shape, at, wiring.halo(layers), wiring.stride(layers))
-    coded = surveyed.pixels[tile.window], network.level, network.span
-    output = adaptive_reference.simulate(*coded, layers)
-    output = adaptive_reference.refereed(*coded, output, network.weights.referee_layers)
-    times, strengths, bias = (
-        part[at[0] - tile.window[0].start, at[1] - tile.window[1].start] for part in output
-    )
-    # With weights that sum to 1, the potential is a mean of the inputs' leads, in ms.
-    ms, total = WINDOW_MS / LAST_TICK, float(strengths.sum())
-    times, strengths = times * ms, strengths / total
-    curve = [
-        (0.0, 0.0),
-        *((float(t), float(v)) for t, v in adaptive_reference.potentials(times, strengths, WINDOW_MS)),
-    ]
+def _picture(pictures: Pictures, plane: Summary, at: tuple[int, int]) -> Neuron:
+    model = pictures.paper()
+    window, inner = _around(plane.pixels, at, model.field // 2)
+    return _paper(pictures.greys(window), inner, model)
+
+
+def _ramp(
+    output: Output, at: tuple[int, ...], unit: float, start: float, threshold: float, rise: float
+) -> tuple[list[Synapse], np.ndarray, float]:
+    """The synapses, the course and the spike of an output neuron whose potential is in `unit` log odds.
+
+    It starts at `start`, sums its inputs for one window, and in the next rises by `rise` per ms.
+    """
+    ms = WINDOW_MS / output.end
+    times, weights = output.times[at] * ms, output.weights[at] / ms / unit
+    curve = [(float(t), start + float(v)) for t, v in potentials(times, weights, WINDOW_MS)]
     reached = curve[-1][1]
-    fired = 2 * WINDOW_MS - min(reached, WINDOW_MS) if reached > 0 else math.inf
-    curve.append((min(fired, 2 * WINDOW_MS), reached + min(fired, 2 * WINDOW_MS) - WINDOW_MS))
-    deadline = 2 * WINDOW_MS + (float(bias) + network.shift) / total * ms
-    border = surveyed.border(model.foreground == "bright")
-    overrides = {
-        "the pixel is not a number": not np.isfinite(plane[at]),
-        "the image has two levels": surveyed.two_level,
-        "the image is blank": analysis.blank,
-        "the pixel lies in a plain border": border is not None and border[at[0] // CELL, at[1] // CELL],
-    }
-    note = next((f"The neuron has no say: {reason}." for reason, holds in overrides.items() if holds), "")
-    sources = zip(adaptive_reference.SOURCES, times.tolist(), strengths.tolist(), strict=True)
+    wait = max(threshold - reached, 0) / rise
+    last = min(wait, WINDOW_MS)
+    curve = [(min(curve[0][0], 0), start), *curve, (WINDOW_MS + last, reached + rise * last)]
+    sources = zip(output.sources, times.tolist(), weights.tolist(), strict=True)
     synapses = sorted(
-        (Synapse(*source, time, weight) for source, time, weight in sources), key=lambda one: one.time
+        (Synapse(*one, time, weight) for one, time, weight in sources), key=lambda one: one.time
     )
-    return Explanation(
-        *("adaptive", plane, at, MARGIN, synapses, np.array(curve), "ms of lead"),
-        *(WINDOW_MS, fired, deadline, bool(analysis.mask[at]), note),
-    )
+    return synapses, np.array(curve), WINDOW_MS + wait if wait < WINDOW_MS else math.inf
+
+
+def _page(pages: Pages, piece: Piece, at: tuple[int, int]) -> Neuron:
+    inputs, weights, place = pages.inputs(piece), pages.weights, (at[0] // pages.scale, at[1] // pages.scale)
+    output = pages_reference.simulate(inputs, weights.network("surround"), pages.stride)
+    if "referee" in weights.networks:
+        output = pages_reference.refereed(inputs, output, weights.network("referee"))
+    # With grey weights that sum to 1, the potential is a mean of the inputs' leads, in ms.
+    grey = [layer != "colour" for layer, *_ in output.sources]
+    unit = float(output.weights[place][grey].sum()) * output.end / WINDOW_MS
+    synapses, curve, fired = _ramp(output, place, unit, 0.0, WINDOW_MS, 1.0)
+    deadline = 2 * WINDOW_MS + (float(output.bias[place]) + pages.shift) / unit
+    return Neuron("pages", MARGIN, pages.scale, synapses, curve, "ms of lead", WINDOW_MS, fired, deadline)
+
+
+def _object(specialist: Objects, piece: Piece, at: tuple[int, int]) -> Neuron:
+    coded = piece.pixels, specialist.level, specialist.span
+    seen = specialist.stimulus(piece, objects.fire_input(*coded))
+    response = objects.respond(seen, specialist.weights.network("objects"))
+    pixel, rise = tuple(slice(place, place + 1) for place in at), 2 * LONGEST_LEAD / WINDOW_MS
+    output = objects_reference.simulate(*coded, response, specialist.scale, pixel)
+    synapses, curve, fired = _ramp(output, (0, 0), 1.0, output.bias.item(), LONGEST_LEAD, rise)
+    reach, deadline = int(specialist.scale) // 2 + 1, 1.5 * WINDOW_MS + specialist.shift / rise
+    return Neuron("objects", reach, 1, synapses, curve, "log odds", LONGEST_LEAD, fired, deadline)
+
+
+def _specialist(predictor: AdaptivePredictor, plane: Summary, at: tuple[int, int]) -> tuple[Neuron, str]:
+    """The neuron that decides a pixel, and what else a reader needs to know."""
+    specialist = predictor.specialist
+    if not isinstance(specialist, Pages | Objects):
+        return _picture(predictor.pictures, plane, at), ""
+    stride = int(specialist.stride * specialist.scale)
+    halo = math.ceil(specialist.reach / specialist.stride) * stride
+    tile = tiling.tile_at(plane.pixels.shape, at, halo, stride)
+    piece, inner = piece_of(plane, tile), (at[0] - tile.window[0].start, at[1] - tile.window[1].start)
+    if isinstance(specialist, Objects):
+        return _object(specialist, piece, inner), ""
+    mapped = specialist.with_maps(piece, inner[0], np.zeros((1, piece.pixels.shape[1])))[0, inner[1]]
+    if mapped > 0:
+        return _picture(predictor.pictures, plane, at), "It lies in a picture on the page."
+    neuron = _page(specialist, piece, inner)
+    if mapped < 0:
+        return neuron, "The neuron has no say: the pixel lies outside the page."
+    shared = f"The page is fired at 1/{specialist.scale} size, so the pixel blends it with its neighbours."
+    return neuron, shared * (specialist.scale > 1)
+
+
+def _look(analysis: Analysis) -> Look:
+    outside = None if analysis.field is None else 1 - analysis.field
+    maps = {"Outside the field": outside, "Pictures": analysis.pictures, "Boxes": analysis.boxes}
+    known = {name: chances for name, chances in maps.items() if chances is not None}
+    return Look(str(analysis.kind), analysis.foreground, analysis.size, known)
 
 
 def explain(image: ArrayLike, at: tuple[int, int], model: ModelLike = "adaptive") -> Explanation:
-    """Simulate the neuron of the pixel `at` (row, column), spike by spike. `.figure()` draws the result."""
-    plane = one_plane(image)
+    """Simulate the neuron that decides one pixel, spike by spike.
+
+    Args:
+        image: (rows, columns) grey or (rows, columns, 3 or 4) colour, of any real dtype.
+        at: The pixel's row and column, counted from 0.
+        model: A name, a model or the path of a weights file, as for `firstspike.segment`.
+
+    Returns:
+        An `Explanation`. Its `verdict` is a sentence or two, and its `figure()` draws it.
+
+    Examples:
+        >>> explain(np.full((9, 9), 102, np.uint8), (4, 4), "paper").fired
+        6.0
+    """
+    grey = one_plane(image)
     inside = len(at) == 2 and all(
-        isinstance(p, Integral) and 0 <= p < n for p, n in zip(at, plane.shape, strict=True)
+        isinstance(p, Integral) and 0 <= p < n for p, n in zip(at, grey.shape, strict=True)
     )
     if not inside:
         raise InputError(
-            f"{at} is no (row, column), counted from 0, in an image of {plane.shape[0]} x {plane.shape[1]}"
+            f"{at} is no (row, column), counted from 0, in an image of {grey.shape[0]} x {grey.shape[1]}"
         )
-    analysis, place = analyze(plane, model), (int(at[0]), int(at[1]))
+    planes, analysis, place = Planes(image), analyze(image, model), (int(at[0]), int(at[1]))
+    white = bool(analysis.mask[place])
     if isinstance(analysis.model, Paper):
-        return _paper(plane, place, analysis, analysis.model)
-    return _adaptive(plane, place, analysis, analysis.model)
+        return Explanation(**vars(_paper(grey, place, analysis.model)), plane=grey, at=place, white=white)
+    predictor, plane = resolve(model).calibrate(Stack.of(planes, Executor(1))), Summary(planes[0])
+    neuron, note = _specialist(predictor, plane, place)
+    overrides = {
+        "the pixel is not a number": not np.isfinite(grey[place]),
+        "the image has two levels": predictor.white is not None,
+        "the image is flat": predictor.featureless,
+    }
+    note = next((f"The neuron has no say: {reason}." for reason, holds in overrides.items() if holds), note)
+    return Explanation(
+        **vars(neuron), plane=grey, at=place, white=white, note=note, rgb=plane.rgb, look=_look(analysis)
+    )

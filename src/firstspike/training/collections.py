@@ -46,7 +46,7 @@ class Pair:
 
 
 def pairs(data: Path, groups: Sequence[str], *, test: bool | None) -> Iterator[Pair]:
-    """The test part, which is two whole sets and every third image of the others; the rest; or, for None, all."""
+    """The test part (two whole sets and every third image of the others), the rest, or for None all."""
     for group in groups:
         for folder in sorted((data / group).glob("*/images")):
             for index, name in enumerate(sorted(path.name for path in folder.iterdir())):

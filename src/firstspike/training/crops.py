@@ -13,7 +13,7 @@ class Crop:
     shape: tuple[int, ...]  # of the scene
 
     def of(self, plane: np.ndarray, method: int = cv2.INTER_LINEAR, cell: int = 1) -> np.ndarray:
-        """The crop of a plane that covers the scene, with one value per `cell` pixels. Beyond it, a mirror."""
+        """The crop of a plane that covers the scene, one value per `cell` pixels. Beyond it, a mirror."""
         shrunk = (np.array(plane.shape[1::-1]) / self.shape[1::-1])[:, None]
         origin = self.matrix @ np.array([[cell / 2 - 0.5], [cell / 2 - 0.5], [1]])
         matrix = np.hstack([self.matrix[:, :2] * cell * shrunk, (origin + 0.5) * shrunk - 0.5])

@@ -1,6 +1,6 @@
 """Training the first look: whole images of every kind, at other sizes and in other tones, and its loss."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -137,7 +137,7 @@ class LookMixture:
         pages = Pool(partial(page_scene, real=real_pages, sources=sources, desks=0.4), 200, 5)
         objects = Pool(partial(field_scene, real=real_fields, frames=0.4), 200, 3)
         photographs = partial(sheets.photograph, sources=sources)
-        self.makers = {
+        self.makers: dict[Callable[[Generator], Scene], float] = {
             pages.pick: 0.34,
             real_pages.pick: 0.07 * bool(real_pages.sets),
             objects.pick: 0.2,

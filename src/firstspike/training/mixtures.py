@@ -1,4 +1,4 @@
-"""What each shipped network is shown. Real images teach where people draw an edge, and scenes teach the rest."""
+"""What each shipped network is shown. Real images teach where people draw an edge, and scenes the rest."""
 
 from dataclasses import replace
 
@@ -78,7 +78,7 @@ class ObjectsMixture:
 
 
 class PagesMixture:
-    """Batches for `pages` and `document`, with a few fields and photographs, so that a wrong guess is cheap."""
+    """Batches for `pages` and `document`, with a few fields and photographs to make a wrong guess cheap."""
 
     def __init__(
         self, real: Collections, sources: Sources, real_share: float = 0.5, plain: bool = False

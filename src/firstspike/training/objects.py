@@ -113,7 +113,8 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
     known = np.ones(labels.shape, np.float32)
     if scene.known is not None:
         known *= cut(scene.known.view(np.uint8), cv2.INTER_NEAREST)
-    seen = objects.stimulus(tone, _colours(rng, chroma, tone), as_guessed(rng, outside, 10))
+    chroma = chroma if scene.keeps_colour else _colours(rng, chroma, tone)
+    seen = objects.stimulus(tone, chroma, as_guessed(rng, outside, 10))
     return Sample(
         seen, tone, Target.of(labels, known, _SMALL_PIECE, _LOSS_COST), *_depth(labels, known, scene)
     )

@@ -126,7 +126,7 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
     pools = np.empty((side // CELL, cells.POOLS, side // CELL), np.uint16)
     cells.pool(layers, pools)
     (features, bounds), chroma = cells.features_of(pools), None
-    if source.chroma is not None and maybe(rng, 0.5 if scene.real else 0.9):
+    if source.chroma is not None and (scene.keeps_colour or maybe(rng, 0.5 if scene.real else 0.9)):
         chroma = _chroma(rng, crop.of(source.chroma, cell=CHROMA_CELL), contrast) * np.float32(
             exposure / span
         )

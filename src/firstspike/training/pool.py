@@ -21,7 +21,7 @@ def draw(rng: Generator, shares: Mapping[Thing, float]) -> Thing:
 
 
 def any_of(rng: Generator, things: Sequence[Thing]) -> Thing:
-    return things[rng.integers(len(things))]
+    return things[int(rng.integers(len(things)))]
 
 
 class Pool(Generic[Thing]):

@@ -76,7 +76,10 @@ def _network(start: Layers, name: str, plan: str, inputs: int) -> TorchNetwork:
 def _look_task(start: Layers, mixture: look.LookMixture) -> Task:
     views = _network(start, "views", look.VIEWS_PLAN, neurons.look.VIEW_INPUTS)
     miniature = _network(start, "miniature", look.MINIATURE_PLAN, neurons.look.MINIATURE_INPUTS)
-    stimuli = {"views": look.view_stimulus, "miniature": look.miniature_stimulus}
+    stimuli: dict[str, Callable[[Any], Tensor]] = {
+        "views": look.view_stimulus,
+        "miniature": look.miniature_stimulus,
+    }
     return Task(
         {"views": views, "miniature": miniature}, mixture, partial(look.loss_of, views, miniature), stimuli
     )

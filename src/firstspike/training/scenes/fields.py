@@ -122,7 +122,7 @@ def _ground(rng: Generator, usual: float, radius: float) -> np.ndarray:
 def _exposed(
     rng: Generator, light: np.ndarray, labels: np.ndarray, usual: float, radius: float, bright: float
 ) -> Scene:
-    """Add a ground and shot noise, and bring the light to grey levels. `bright` is the chance of that side."""
+    """Add a ground and shot noise, and bring light to grey levels. `bright` is the chance of that side."""
     light = light + _ground(rng, usual, radius)
     light += (
         usual
@@ -175,7 +175,7 @@ def particles(rng: Generator) -> Scene:
     if maybe(rng, 0.6):
         height = blur(np.sqrt(depth * (2 - depth)) * distance / depth * (labels > 0), 0.8)
         slope = sum(rng.normal(0, 0.25) * part for part in np.gradient(height))
-        light *= np.clip(1 + slope.astype(np.float32), 0.25, 2)
+        light *= np.clip(1 + np.asarray(slope, np.float32), 0.25, 2)
     if maybe(rng, 0.7):
         light *= 1 + rng.uniform(-0.6, 1.0) * np.exp(-distance / spread(rng, 1, 1 + radius / 2))
     light *= np.exp(spread(rng, 0.01, 0.25) * clouds(rng, max(2.5, radius * spread(rng, 0.15, 1.5))))

@@ -46,6 +46,7 @@ class Scene:
     crisp: bool = False  # it is shown undamaged, and its truth is beyond doubt
     countable: bool = True  # False for fibres and phases, whose labels are only their pieces
     real: bool = False
+    keeps_colour: bool = False  # its truth may depend on its colours, so no crop loses them
 
     @classmethod
     def of(cls, pixels: np.ndarray, labels: np.ndarray, bright: bool | None, kind: str) -> "Scene":
@@ -85,15 +86,14 @@ class Scene:
         if not self.labels.any():
             return None
         if self.kind != "objects":
-            ink = self.labels if self.maps is None else self.labels * ~self.maps.any(2)
+            ink = self.labels if self.maps is None else self.labels * ~np.asarray(self.maps.any(2))
             ink = ink if ink.any() else self.labels
-            strokes = ink & ~cv2.morphologyEx(
-                ink, cv2.MORPH_OPEN, np.ones((25, 25), np.uint8)
-            )  # without solids
+            solids = np.asarray(cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones((25, 25), np.uint8)), np.uint8)
+            strokes = ink & ~solids
             outline = np.count_nonzero(strokes[1:] != strokes[:-1]) + np.count_nonzero(
                 strokes[:, 1:] != strokes[:, :-1]
             )
-            return float(np.clip(2.5 * np.count_nonzero(strokes) / max(outline, 1), 1, 25))
+            return float(np.clip(2.5 * np.count_nonzero(strokes) / max(int(outline), 1), 1, 25))
         areas = np.bincount(self.labels.ravel())[1:]
         widths = np.sort(np.minimum(np.sqrt(areas * 4 / np.pi), 4 * distances(self.labels)[1][1:]))
         return float(widths[np.searchsorted(np.cumsum(widths), widths.sum() / 2)])  # specks have little say

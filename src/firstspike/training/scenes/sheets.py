@@ -41,10 +41,10 @@ def _band(rng: Generator, ink: np.ndarray, tallest: float = 400) -> Region:
     )
     columns = slice(int(max(min(left, right - 80), 0)), int(max(right, 80)))
     busy = np.convolve(ink[:, columns].sum(1), np.hanning(9), "same")
-    top = rng.integers(SIDE - 70)
-    top += np.argmin(busy[top : top + 30])
+    top = int(rng.integers(SIDE - 70))
+    top += int(np.argmin(busy[top : top + 30]))
     bottom = min(top + int(spread(rng, 16, tallest)), SIDE - 20)
-    return slice(int(top), int(bottom + np.argmin(busy[bottom : bottom + 30]))), columns
+    return slice(top, bottom + int(np.argmin(busy[bottom : bottom + 30]))), columns
 
 
 def _colour(rng: Generator, grey: float, vivid: float = 0.6) -> np.ndarray:
@@ -75,7 +75,9 @@ def _worn(rng: Generator, ink: np.ndarray) -> np.ndarray:
     kind = rng.random()
     if kind < 0.3:
         count, letters = cv2.connectedComponents((ink > 0.15).view(np.uint8))
-        return ink * rng.uniform(rng.uniform(0.3, 0.7), 1, count).astype(np.float32)[letters]
+        return ink * rng.uniform(rng.uniform(0.3, 0.7), 1, count).astype(np.float32).take(
+            np.asarray(letters, int)
+        )
     if kind < 0.45:
         return ink * (1 - rng.uniform(0.3, 0.7) * _screen(rng, np.full(ink.shape, 0.4, np.float32)))
     if kind < 0.6:
@@ -161,7 +163,7 @@ class _Print:
         )
         self.light[region] = 0.04 + 0.96 * shown
         self.truth[region], self.known[region] = grey < 0.5, (np.abs(grey - 0.5) > 0.17) & (style < 0.85)
-        self.maps[*region, PICTURES] = 255
+        self.maps[region][..., PICTURES] = 255
 
     def ruling(self) -> None:
         """The pale lines of a notebook or of graph paper, which may stay or go."""

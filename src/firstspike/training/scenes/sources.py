@@ -46,7 +46,7 @@ class Sources:
 
     def photograph(self, rng: Generator, shape: Sequence[int]) -> np.ndarray:
         """A part of a photograph as 8-bit RGB of this shape, in other tones."""
-        whole = _photograph(self.photographs[rng.integers(len(self.photographs))])
+        whole = _photograph(self.photographs[int(rng.integers(len(self.photographs)))])
         zoom = min(whole.shape[0] / shape[0], whole.shape[1] / shape[1]) * min(spread(rng, 0.35, 1.3), 1)
         rows, columns = (max(int(length * zoom), 1) for length in shape[:2])
         top, left = rng.integers(whole.shape[0] - rows + 1), rng.integers(whole.shape[1] - columns + 1)
@@ -61,14 +61,14 @@ class Sources:
         """The ink coverage of a square of a PDF's page at 75 to 330 dpi, or None if that page will not do."""
         import pypdfium2
 
-        with pypdfium2.PdfDocument(self.pdfs[rng.integers(len(self.pdfs))]) as document:
+        with pypdfium2.PdfDocument(self.pdfs[int(rng.integers(len(self.pdfs)))]) as document:
             page = document[int(rng.integers(len(document)))]
             scale, size = spread(rng, 75, 330) / 72, np.array(page.get_size())
             spare = (size - side / scale).clip(0)
             before = spare * rng.beta(2, 2, 2)
             ink = 255 - page.render(scale, crop=(*before, *(spare - before)), grayscale=True).to_numpy()
         ink = ink.reshape(ink.shape[:2])[:side, :side]
-        tints = cv2.erode(cv2.inRange(ink, 8, 200), np.ones((3, 3), np.uint8))  # type: ignore[call-overload]
+        tints = cv2.erode(cv2.inRange(ink, 8, 200), np.ones((3, 3), np.uint8))
         if not 1 < ink.mean() < 70 or tints.mean() > 255 * _MOST_TINT:
             return None
         margins = [(spare // 2, spare - spare // 2) for spare in side - np.array(ink.shape)]
