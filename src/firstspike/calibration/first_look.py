@@ -43,7 +43,9 @@ class FirstLook:
         half = varied[: -(-len(varied) // 2)]
         voters = half[:: -(-len(half) // _MOST_PLANES)]
         views = [view for index in voters for view in self.planes[index].views()]
-        return look.impression(views, [self.fired[index] for index in voters], self.views)
+        return look.impression(
+            views, [self.fired[index] for index in voters], self.planes[0].miniature_level, self.views
+        )
 
     def chances(self, bright: bool) -> list[np.ndarray]:
         """Each plane's maps."""

@@ -15,7 +15,7 @@ from firstspike.calibration.glimpse import miniature_of, views_of
 from firstspike.calibration.summary import Summary
 from firstspike.engine.blocks import Block, Passes
 from firstspike.neurons.cells import CELL
-from firstspike.neurons.look import View
+from firstspike.neurons.look import View, miniature_level
 
 _MINIATURE_PIXELS = 9_000_000  # an A4 page, the size for which the constants of the range were set
 _PROBE = 512  # pixels per side
@@ -136,6 +136,7 @@ class Miniature(Summary):
             self if shape[0] == 1 else Summary(planes[self.probes[-1].place[0] if self.probes else 0])
         )
         self.miniature = miniature_of(self._shown.cells, self._shown.rgb)
+        self.miniature_level = miniature_level(shape[1:])
 
     def views(self) -> list[View]:
         far = views_of(self._shown.pixels, self._shown.cells, _FINEST_VIEW)

@@ -8,7 +8,7 @@ import numpy as np
 from firstspike.calibration.glimpse import miniature_of, views_of
 from firstspike.calibration.survey import Survey, survey
 from firstspike.neurons.cells import CELL
-from firstspike.neurons.look import View
+from firstspike.neurons.look import View, miniature_level
 from firstspike.pixels import frozen, full_scale, to_grey, value_range
 
 _ROUNDING_STEPS = 2  # one grey level up and one down
@@ -40,6 +40,7 @@ class Summary:
         self.low, self.high, finite = value_range(plane)
         self.lost = None if finite else ~np.isfinite(plane)
         self.pixels = frozen(plane if self.lost is None else _fill(plane, self.lost))
+        self.miniature_level = miniature_level(plane.shape)
 
     @cached_property
     def cells(self) -> Survey:

@@ -22,9 +22,10 @@ VIEW_INPUTS, MINIATURE_INPUTS = 32, 64  # per square of 4 x 4 pixels
 VIEW_OUTPUTS, MINIATURE_OUTPUTS = 16, 24
 # The outputs of both networks start with the votes: one per class, and one for a bright foreground.
 SIDE, VOTES = len(CLASSES), len(CLASSES) + 1
-# A view also says how much its votes count, and log2 of a stroke's and an object's size, each with a say.
-SAY, SIZES, SIZE_SAYS = VOTES, slice(VOTES + 1, VOTES + 3), slice(VOTES + 3, VOTES + 5)
+SAY = VOTES  # a view's: how much its votes count
 MAPS = slice(VOTES, VOTES + 12)  # the miniature's: outside, pictures and boxes, for 2 x 2 places each
+# Both give log2 of a stroke's size and of an object's, and then how much each of the two counts.
+VIEW_SIZES, MINIATURE_SIZES = slice(SAY + 1, SAY + 5), slice(MAPS.stop, MAPS.stop + 4)
 LOG_ODDS = 2.5  # per unit of output
 USUAL_SIZES = np.array([1.5, 3.5], np.float32)  # what an output of 0 stands for, as log2 of a view's pixels
 _FLAT = 1e-4  # of the image's range
@@ -97,17 +98,25 @@ def maps_of(outputs: np.ndarray, bright: bool) -> np.ndarray:
     return 1 / (1 + np.exp(-np.dstack([unfolded(one, 2) for one in np.split(log_odds, 3, 2)])))
 
 
-def impression(seen: Sequence[View], miniatures: Sequence[np.ndarray], network: Learned) -> Impression:
-    """Pool the votes of one plane or several. `miniatures` come from `fire_miniature`."""
-    views, levels = map(np.array, zip(*seen, strict=True))
-    said = (
+def miniature_level(shape: Sequence[int]) -> float:
+    """Log2 of the image's pixels per pixel of its miniature."""
+    return float(np.log2(shape[:2]).mean() - np.log2(MINIATURE))
+
+
+def impression(
+    seen: Sequence[View], miniatures: Sequence[np.ndarray], level: float, network: Learned
+) -> Impression:
+    """Pool the votes of one plane or several. `miniatures` come from `fire_miniature`, and have this `level`."""
+    views, levels = np.array([view.tones for view in seen]), np.array([*(view.level for view in seen), level])
+    near = (
         values_of(network(view_spikes(np.concatenate([views, -views]))))
         .mean((1, 2))
         .reshape(2, len(views), -1)
     )
-    votes = [(_shares(LOG_ODDS * one[:, SAY]) @ one[:, :VOTES]) for one in said]
-    plain, negated = LOG_ODDS * (np.array(votes) + np.mean(miniatures, (0, 2, 3))[:, :VOTES])
-    both = said.mean(0)
-    sizes = (_shares(LOG_ODDS * both[:, SIZE_SAYS]) * (both[:, SIZES] + USUAL_SIZES + levels[:, None])).sum(0)
+    whole = np.mean(miniatures, (0, 2, 3))
+    votes = [(_shares(LOG_ODDS * one[:, SAY]) @ one[:, :VOTES]) for one in near]
+    plain, negated = LOG_ODDS * (np.array(votes) + whole[:, :VOTES])
+    sizes, says = np.hsplit(np.vstack([near.mean(0)[:, VIEW_SIZES], whole.mean(0)[MINIATURE_SIZES]]), 2)
+    usual = 2 ** (_shares(LOG_ODDS * says) * (sizes + USUAL_SIZES + levels[:, None])).sum(0)
     chances = dict(zip(CLASSES, _shares((plain + negated)[:SIDE] / 2).tolist(), strict=True))
-    return Impression(chances, float(plain[SIDE] - negated[SIDE]) / 2, *(2**sizes).tolist())
+    return Impression(chances, float(plain[SIDE] - negated[SIDE]) / 2, *usual.tolist())

@@ -41,6 +41,7 @@ class Example:
     views: np.ndarray
     levels: np.ndarray
     miniature: np.ndarray
+    miniature_level: float
     kind: str
     bright: bool
     size: float | None
@@ -48,15 +49,16 @@ class Example:
     outside_known: bool  # a real micrograph may have a data bar that its labels do not mark
 
 
-def _part(rng: Generator, scene: Scene, zoom: float) -> tuple[slice, ...]:
+def _part(rng: Generator, scene: Scene, zoom: float, longest: float) -> tuple[slice, ...]:
     """All of the scene, a part of any shape, or a small crop."""
     style = rng.random()
     shares = np.ones(2) if style < 0.55 else rng.uniform(0.35, 1.15, 2).clip(max=1)
     wanted = np.array(scene.image.shape) * shares
-    if style > 0.93 and scene.kind != "picture":
+    if style > 0.9 and scene.kind != "picture":
         wanted = np.minimum(wanted, max(spread(rng, 30, 200) / zoom, 3 * (scene.size or 0)))
-    sides = wanted.clip(1, _LONGEST / max(zoom, 1)).astype(int)
-    corner = rng.integers(scene.image.shape - sides + 1)
+    sides = wanted.clip(1, longest / max(zoom, 1)).astype(int)
+    corners = rng.integers(scene.image.shape - sides + 1, size=(8 if maybe(rng, 0.85) else 1, 2))
+    corner = corners[np.argmax(scene.labels[tuple((corners + sides // 2).T)] > 0)]  # mostly around something
     return tuple(slice(at, at + side) for at, side in zip(corner, sides, strict=True))
 
 
@@ -64,7 +66,10 @@ def example_of(rng: Generator, scene: Scene) -> Example:
     zoom = 1.0 if maybe(rng, 0.4) else spread(rng, 0.6 if scene.kind == "page" else 0.4, 2.2)
     zoom = spread(rng, 2, 5) if maybe(rng, 0.06) else zoom
     zoom = max(zoom, min(1, (1.3 if scene.kind == "page" else 4) / (scene.size or np.inf)))
-    part = _part(rng, scene, zoom)
+    close_up = scene.kind == "objects" and not scene.real and scene.maps is None and maybe(rng, 0.3)
+    if close_up and scene.size:
+        zoom = float(np.clip(spread(rng, 60, 350) / scene.size, 1, 12))
+    part = _part(rng, scene, zoom, spread(rng, 250, 900) if close_up else _LONGEST)
     size = [min(max(round(n * zoom), 8), _LONGEST) for n in scene.image[part].shape[::-1]]
     image = cv2.resize(
         scene.image[part], size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
@@ -73,6 +78,11 @@ def example_of(rng: Generator, scene: Scene) -> Example:
     maps = np.zeros((MAP, MAP, 3), np.float32)
     if scene.maps is not None:
         maps += cv2.resize(scene.maps[part], (MAP, MAP), interpolation=cv2.INTER_AREA) / np.float32(255)
+    if close_up and maybe(rng, 0.7):  # large objects have detail of their own, which is no object
+        body = cv2.resize(marked.astype(np.float32), size) + np.float32(rng.uniform(0, 0.6) * maybe(rng, 0.4))
+        image += (
+            body * scene.contrast * spread(rng, 0.03, 0.35) * field_like(rng, image.shape, spread(rng, 2, 14))
+        )
     if maybe(rng, 0.2):
         image *= np.exp(0.2 * field_like(rng, image.shape, max(size) * spread(rng, 0.3, 1)))
     if maybe(rng, 0.75):
@@ -98,6 +108,7 @@ def example_of(rng: Generator, scene: Scene) -> Example:
         views,
         levels,
         miniature_of(cells, rgb),
+        look.miniature_level(image.shape),
         kind,
         scene.bright,
         usual,
@@ -135,17 +146,17 @@ def _varied(rng: Generator, example: Example) -> Example:
 class LookMixture:
     def __init__(self, real_pages: Collections, real_fields: Collections, sources: Sources) -> None:
         pages = Pool(partial(page_scene, real=real_pages, sources=sources, desks=0.4), 200, 5)
-        objects = Pool(partial(field_scene, real=real_fields, frames=0.4), 200, 3)
+        objects = Pool(partial(field_scene, real=real_fields, frames=0.35), 200, 4)
         photographs = partial(sheets.photograph, sources=sources)
         self.makers: dict[Callable[[Generator], Scene], float] = {
-            pages.pick: 0.34,
-            real_pages.pick: 0.07 * bool(real_pages.sets),
-            objects.pick: 0.2,
-            real_fields.pick: 0.25 * bool(real_fields.sets),
-            photographs: 0.11 * bool(sources.photographs),
+            pages.pick: 0.29,
+            real_pages.pick: 0.06 * bool(real_pages.sets),
+            objects.pick: 0.24,
+            real_fields.pick: 0.28 * bool(real_fields.sets),
+            photographs: 0.12 * bool(sources.photographs),
             fields.empty: 0.03,
         }
-        self.pool = Pool(lambda rng: example_of(rng, draw(rng, self.makers)(rng)), 2500, 4)
+        self.pool = Pool(lambda rng: example_of(rng, draw(rng, self.makers)(rng)), 3000, 3.5)
 
     def __call__(self, rng: Generator) -> list[Example]:
         return [_varied(rng, self.pool.pick(rng)) for _ in range(_IMAGES)]
@@ -168,17 +179,22 @@ def _vote_loss(votes: Tensor, examples: Sequence[Example]) -> Tensor:
 
 
 def _size_loss(said: Tensor, examples: Sequence[Example]) -> Tensor:
+    """`said` holds the sizes and their says, from each view and last from the miniature."""
     ratios = {"page": (1, _STROKES_PER_OBJECT), "objects": (1 / _STROKES_PER_OBJECT, 1)}
     shares = np.array([ratios.get(one.kind, (1, 1)) for one in examples])
     wanted = torch.from_numpy(np.log2(shares * [[one.size or 1] for one in examples])).float()
     matters = torch.from_numpy(np.where(shares == 1, 1, 0.05) * [[one.size is not None] for one in examples])
-    usual = stacked([one.levels for one in examples])[..., None] + torch.from_numpy(look.USUAL_SIZES)
-    each = said[..., look.SIZES] + usual
-    pooled = ((LOG_ODDS * said[..., look.SIZE_SAYS]).softmax(1) * each).sum(1)
+    usual = stacked([np.append(one.levels, np.float32(one.miniature_level)) for one in examples])[
+        ..., None
+    ] + torch.from_numpy(look.USUAL_SIZES)
+    each = said[..., :2] + usual
+    pooled = ((LOG_ODDS * said[..., 2:]).softmax(1) * each).sum(1)
     missed = partial(functional.smooth_l1_loss, reduction="none", beta=0.3)
     # A view at a fitting level also learns by itself, before the pooling has found it.
-    alone = missed(each, wanted[:, None].expand_as(each)) * ((wanted[:, None] - usual).abs() < 1.5)
-    return ((missed(pooled, wanted) + 0.5 * alone.mean(1)) * matters.float()).sum(1).mean()
+    alone = missed(each, wanted[:, None].expand_as(each)) * ((wanted[:, None] - usual).abs() < 2)
+    return (
+        ((missed(pooled, wanted) + 0.5 * alone.mean(1) + 0.3 * alone[:, -1]) * matters.float()).sum(1).mean()
+    )
 
 
 def loss_of(views: TorchNetwork, miniature: TorchNetwork, examples: Sequence[Example]) -> Tensor:
@@ -195,4 +211,5 @@ def loss_of(views: TorchNetwork, miniature: TorchNetwork, examples: Sequence[Exa
     matters = torch.tensor([[1.0, *[float(not one.bright)] * 2] for one in examples])
     matters[:, OUTSIDE] = torch.tensor([1 if one.outside_known else 0.5 for one in examples])
     places = functional.binary_cross_entropy_with_logits(maps, wanted, matters[..., None, None])
-    return votes + _size_loss(said, examples) + 16 * places + 4 * excess
+    sizes = torch.cat([said[..., look.VIEW_SIZES], whole[:, None, look.MINIATURE_SIZES].mean((3, 4))], 1)
+    return votes + 1.5 * _size_loss(sizes, examples) + 16 * places + 4 * excess

@@ -17,15 +17,18 @@ from firstspike.training.scenes.scene import Scene
 from firstspike.training.scenes.sources import Sources
 
 _FIELDS = {
-    fields.nuclei: 0.33,
-    fields.particles: 0.24,
-    fields.tissue: 0.13,
+    fields.nuclei: 0.27,
+    fields.cells: 0.07,
+    fields.packed: 0.08,
+    fields.colony: 0.04,
+    fields.particles: 0.2,
+    fields.tissue: 0.12,
     fields.bacteria: 0.07,
-    fields.spots: 0.05,
+    fields.spots: 0.07,
     fields.phases: 0.06,
-    fields.fibres: 0.04,
+    fields.fibres: 0.05,
     fields.giant: 0.03,
-    fields.empty: 0.05,
+    fields.empty: 0.04,
 }
 _CLOSE_UPS = {
     page_scenes.page: 0.45,
@@ -50,7 +53,7 @@ def page_scene(rng: Generator, real: Collections, sources: Sources, desks: float
     if real.sets and maybe(rng, desks / 4):
         made = real.pick(rng)
         return on_desk(rng, made.level_for(1000 / np.sqrt(made.image.size) / 1.3), sources)
-    made = sheets.sheet(rng, sources) if maybe(rng, 0.55) else draw(rng, _CLOSE_UPS)(rng, sources.fonts)
+    made = sheets.sheet(rng, sources) if maybe(rng, 0.62) else draw(rng, _CLOSE_UPS)(rng, sources.fonts)
     return on_desk(rng, made, sources) if maybe(rng, desks) and not made.crisp else made
 
 

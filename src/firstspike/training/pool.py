@@ -13,6 +13,9 @@ from firstspike.training.scenes.scene import Scene
 
 Thing = TypeVar("Thing")
 
+# Most sets show one specimen under one instrument. These hold many, and so are drawn more often.
+_VARIETY = {"emps": 2.2, "dsb2018_stained": 1.4, "sbsst265": 1.5, "ecoli": 1.5}
+
 
 def draw(rng: Generator, shares: Mapping[Thing, float]) -> Thing:
     """One of the keys, in proportion to its value."""
@@ -50,7 +53,9 @@ class Collections:
         self.sets: dict[str, list[Scene]] = defaultdict(list)
         for pair in labelled:
             self.sets[pair.collection].append(scene_of(pair))
-        self.shares = {name: len(scenes) ** power for name, scenes in self.sets.items()}
+        self.shares = {
+            name: len(scenes) ** power * _VARIETY.get(name, 1) for name, scenes in self.sets.items()
+        }
 
     def pick(self, rng: Generator) -> Scene:
         return any_of(rng, self.sets[draw(rng, self.shares)])

@@ -13,8 +13,8 @@ from firstspike.training.scenes.sources import Sources
 def _desk(rng: Generator, shape: tuple[int, ...], sources: Sources) -> tuple[np.ndarray, np.ndarray]:
     """Its grey levels, and its chroma per grey level."""
     kind, hue = rng.random(), rng.normal([-0.15, 0.1], 0.15).astype(np.float32) * maybe(rng, 0.5)
-    if kind < 0.12:
-        return np.full(shape, rng.choice([0, 255]), np.float32), 0 * hue
+    if kind < 0.1:
+        return np.full(shape, rng.choice([0, 0, 255]), np.float32), 0 * hue
     if kind < 0.27 and sources.photographs:
         return sources.photograph(rng, shape)[..., 1] * np.float32(rng.uniform(0.3, 0.9)), hue
     grain = field_like(rng, shape, length := spread(rng, 1.5, 60), rng.choice([1, 1, 0.03, 30]))
@@ -54,8 +54,10 @@ def on_desk(rng: Generator, scene: Scene, sources: Sources) -> Scene:
         leaves = scene.levels[0] * (0.7 + spread(rng, 0.05, 0.25) * rng.standard_normal(64)).astype(
             np.float32
         )
-        stripes = leaves[(beyond / spread(rng, 1, 4)).astype(int) % leaves.size]
-        desk = np.where(beyond < spread(rng, 5, 60), stripes, desk)
+        stripes = leaves[(beyond / spread(rng, 1, 4)).astype(int) % leaves.size] * np.float32(
+            spread(rng, 0.35, 1.1)
+        )
+        desk = np.where(beyond < spread(rng, 5, 120), stripes, desk)
     if maybe(rng, 0.5):
         desk *= 1 - rng.uniform(0.3, 0.9) * np.exp(-beyond / spread(rng, 1, 12))
     cover = blur(paper.astype(np.float32), spread(rng, 0.4, 2.5))

@@ -102,6 +102,11 @@ def _profile(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return distance, distance / largest[labels]
 
 
+def _vignette(rng: Generator) -> np.ndarray:
+    offsets = np.arange(SIZE, dtype=np.float32) / SIZE - rng.normal(0.5, 0.08, (2, 1)).astype(np.float32)
+    return np.outer(*np.exp(-np.square(offsets / rng.uniform(0.35, 0.8))))
+
+
 def _ground(rng: Generator, usual: float, radius: float) -> np.ndarray:
     """Shading, the grain of a substrate, and scratches, in proportion to the usual object's contrast."""
     ground = np.zeros((SIZE, SIZE), np.float32)
@@ -109,6 +114,8 @@ def _ground(rng: Generator, usual: float, radius: float) -> np.ndarray:
         ground += spread(rng, 0.03, 2) * (
             ramp(rng) if maybe(rng, 0.5) else waves(rng, spread(rng, 200, 500)) / 3 + 1
         )
+    if maybe(rng, 0.15):
+        ground += spread(rng, 0.3, 3) * _vignette(rng) * rng.choice([-1, 1])
     if maybe(rng, 0.45):
         ground += spread(rng, 0.01, 0.1) * clouds(rng, spread(rng, 3, 8 * radius))
     if maybe(rng, 0.15):
@@ -154,7 +161,7 @@ def nuclei(rng: Generator) -> Scene:
         inside = rng.uniform(0.3, 0.8) if maybe(rng, 0.45) else rng.uniform(0, 0.2)
         light *= inside + (1 - inside) * step(spread(rng, 1.5, 1.5 + radius / 4) - distance, 1.0)
     if maybe(rng, 0.6):
-        light *= np.exp(rng.uniform(0.04, 0.35) * clouds(rng, max(2.5, radius * spread(rng, 0.12, 1.2))))
+        light *= np.exp(rng.uniform(0.04, 0.5) * clouds(rng, max(2.5, radius * spread(rng, 0.05, 1.2))))
     if maybe(rng, 0.25):  # nucleoli, or bright foci
         light *= 1 + rng.choice([-0.7, 1.2]) * step(waves(rng, max(3, radius / 3)) - 1.3, 0.3) * (
             depth > 0.35
@@ -165,13 +172,37 @@ def nuclei(rng: Generator) -> Scene:
     return _exposed(rng, light, labels, np.sqrt(dimmest) * 0.7, radius, 0.8)
 
 
+def cells(rng: Generator) -> Scene:
+    """Whole cells or patches of them: ragged and mottled, often with a dim nucleus or in two colours."""
+    radius = spread(rng, 9, 40)
+    labels = _scatter(rng, lambda size: outline(rng, size, 0.4), radius, 0.2, rng.uniform(0.15, 0.6))
+    depth = _profile(labels)[1]
+    light = _per_object(rng, labels, rng.uniform(0.35, 0.9)) * (1 - rng.uniform(0, 0.7) * np.exp(-3 * depth))
+    light *= 1 - rng.uniform(0.2, 0.7) * maybe(rng, 0.6) * step(depth - 0.65, 0.06)
+    light *= np.exp(rng.uniform(0.05, 0.3) * clouds(rng, spread(rng, 2.5, 12)))
+    other = spread(rng, 0.03, 0.3) * maybe(rng, 0.6) * np.abs(clouds(rng, spread(rng, 3, 12)))
+    made = _exposed(rng, blur(light + other, spread(rng, 0.5, 1.5)), labels, 0.5, radius, 0.9)
+    hues = np.array([(-1, -1), (-1, 2.3), (4, -1), (-1, 0.1)], np.float32)[rng.permutation(4)[:2]]
+    stains = np.dstack([blur(light, 1), other + other.mean()]) * np.float32(made.contrast)
+    return (
+        replace(made, chroma=(stains @ hues).astype(np.float32)) if made.bright and maybe(rng, 0.4) else made
+    )
+
+
 def particles(rng: Generator) -> Scene:
     """Solids that hide each other, with relief and glowing edges, as in an electron microscope."""
     radius, dimmest = _radius(rng), rng.uniform(0.2, 0.9)
     shape = _rods(rng) if maybe(rng, 0.15) else _blobs(rng, angular=0.35)
     labels = _scatter(rng, shape, radius, rng.choice([0.03, 0.15, 0.35, 0.5]), spread(rng, 0.04, 0.8))
+    return _solids(rng, labels, radius, dimmest, 1)
+
+
+def _solids(rng: Generator, labels: np.ndarray, radius: float, dimmest: float, seam: float) -> Scene:
+    """Light on solids. `seam` is the share of it that is left at their very edges."""
     distance, depth = _profile(labels)
-    light = _per_object(rng, labels, dimmest)
+    light = _per_object(rng, labels, dimmest) * (
+        1 - (1 - seam) * np.exp(-distance / spread(rng, 1, 1 + radius / 3))
+    )
     if maybe(rng, 0.6):
         height = blur(np.sqrt(depth * (2 - depth)) * distance / depth * (labels > 0), 0.8)
         slope = sum(rng.normal(0, 0.25) * part for part in np.gradient(height))
@@ -200,9 +231,67 @@ def bacteria(rng: Generator) -> Scene:
     return _exposed(rng, blur(body, spread(rng, 0.5, 1.2)) - halo, labels, 0.5, radius, 0.3)
 
 
+def _crowd(seeds: np.ndarray, reach: float) -> np.ndarray:
+    """Labels that grow from numbered seeds until they meet, or by `reach` pixels."""
+    distance, nearest = cv2.distanceTransformWithLabels(
+        (seeds == 0).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return np.asarray(
+        np.append(0, seeds[seeds > 0]).take(nearest, mode="clip") * (distance < reach), np.uint16
+    )
+
+
+def _lattice(rng: Generator, radius: float, pitch: float, long: float, disorder: float) -> np.ndarray:
+    """Numbered points, or lines if `long` is above 0, in rows that fill the field or an island in it."""
+    count, stagger = int(SIZE / radius / 2) + 2, 0.5 * maybe(rng, 0.7)
+    rows, columns = (axis.ravel() for axis in np.mgrid[-count:count, -count:count])
+    across = (columns + stagger * (rows % 2) + rng.normal(0, disorder, rows.size)) * (
+        2 * radius * pitch + long
+    )
+    down = (
+        2
+        * radius
+        * pitch
+        * (rows if long else (rows + rng.normal(0, disorder, rows.size)) * (1 - 0.26 * stagger))
+    )
+    places = across + 1j * down + long * rng.random(2 * count)[rows + count]
+    turn = np.exp(1j * rng.uniform(0, 7) * maybe(rng, 0.8))
+    island = waves(rng, spread(rng, 80, 300)) > (rng.uniform(-0.8, 0.6) if maybe(rng, 0.6) else -9)
+    seeds = np.zeros((SIZE, SIZE), np.uint16)
+    for number, middle in enumerate(places[np.abs(places) < 0.72 * SIZE] * turn + SIZE * (0.5 + 0.5j), 1):
+        one, other = middle - turn * long / 2, middle + turn * long / 2
+        if 0 <= middle.real < SIZE and 0 <= middle.imag < SIZE and island[int(middle.imag), int(middle.real)]:
+            cv2.line(seeds, (int(one.real), int(one.imag)), (int(other.real), int(other.imag)), number)
+    return seeds
+
+
+def packed(rng: Generator) -> Scene:
+    """Spheres, grains or cells side by side, with little ground between them; or spots in a regular array."""
+    radius, apart = spread(rng, 7, 45), maybe(rng, 0.2)
+    seeds = _lattice(
+        rng, radius, rng.uniform(1.2, 2) if apart else rng.uniform(0.85, 1.1), 0, spread(rng, 0.01, 0.2)
+    )
+    labels = _crowd(seeds, radius * (1 if maybe(rng, 0.65) else 1.3))
+    return _solids(rng, labels, radius, rng.uniform(0.5, 0.95), 1 if apart else rng.uniform(0.1, 0.6))
+
+
+def colony(rng: Generator) -> Scene:
+    """Rods side by side in phase contrast: dark, with bright gaps and a halo."""
+    radius = spread(rng, 3.5, 9)
+    seeds = _lattice(rng, radius, rng.uniform(1, 1.25), radius * rng.uniform(3, 9), 0.06)
+    y, x = (axis + np.float32(14) * waves(rng, 130) for axis in np.mgrid[:SIZE, :SIZE].astype(np.float32))
+    labels = cv2.remap(_crowd(seeds, radius), x, y, cv2.INTER_NEAREST)
+    body = blur(
+        (1 - np.exp(-_profile(labels)[0] / np.float32(0.4 * radius))) * _per_object(rng, labels, 0.75), 0.8
+    )
+    return _exposed(
+        rng, body - rng.uniform(0.3, 1.1) * blur(body, spread(rng, 5, 18)), labels, 0.3, radius, 0.1
+    )
+
+
 def spots(rng: Generator) -> Scene:
     """Dots of a few pixels, on a ground that may be far brighter than they are."""
-    radius = spread(rng, 1.5, 5)
+    radius = spread(rng, 1.5, 8)
     labels = np.zeros((SIZE, SIZE), np.uint16)
     for number, place in enumerate(rng.integers(16 * SIZE, size=(int(spread(rng, 1, 500)), 2)).tolist(), 1):
         cv2.circle(labels, place, int(16 * radius * rng.uniform(0.8, 1.2)), number, -1, cv2.LINE_8, 4)
@@ -210,13 +299,14 @@ def spots(rng: Generator) -> Scene:
     light += (
         spread(rng, 0.05, 2) * maybe(rng, 0.6) * step(waves(rng, spread(rng, 60, 250)), rng.uniform(0.6, 2))
     )
+    light += spread(rng, 1, 15) * maybe(rng, 0.4) * _vignette(rng)
     return _exposed(rng, light, labels, 0.5, radius, 0.8)
 
 
 def tissue(rng: Generator) -> Scene:
     """Nuclei in haematoxylin, in pink or brown tissue with fibres, holes and an edge."""
-    radius = spread(rng, 6, 16)
-    flesh = step(clouds(rng, spread(rng, 60, 400)) + rng.uniform(0, 2), spread(rng, 0.01, 0.2))
+    radius = spread(rng, 3.5, 16)
+    flesh = step(clouds(rng, spread(rng, 60, 400)) + rng.uniform(-0.6, 2), spread(rng, 0.01, 0.2))
     labels = _scatter(rng, _blobs(rng), radius, rng.choice([0.0, 0.08, 0.15]), spread(rng, 0.1, 0.35))
     labels[~np.isin(labels, labels[flesh > 0.9])] = 0
     distance, _ = _profile(labels)

@@ -12,20 +12,22 @@ from firstspike.training.scenes.scene import Scene
 
 
 def _dish(
-    rng: Generator, shape: tuple[int, ...], tone: float, contrast: float
+    rng: Generator, shape: tuple[int, ...], tone: float, within: float, contrast: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A round field. Its wall may shine in rings."""
-    y, x = np.ogrid[: shape[0], : shape[1]]
-    middle = np.array(shape) * rng.normal(0.5, 0.02, 2)
-    beyond = (np.hypot(y - middle[0], x - middle[1]) - min(shape) * rng.uniform(0.38, 0.56)).astype(
-        np.float32
+    """A round dish, or a well with round corners. Its wall may shine in rings."""
+    middle, round_ = np.array(shape) * rng.normal(0.5, 0.02, 2), maybe(rng, 0.6)
+    half = np.array([min(shape)] * 2 if round_ else shape) * rng.uniform(0.33, 0.54, 1 if round_ else 2)
+    corner = half.min() * (1 if round_ else spread(rng, 0.03, 0.5))
+    y, x = (
+        np.abs(np.arange(n) - at) - (side - corner) for n, at, side in zip(shape, middle, half, strict=True)
     )
+    beyond = (np.hypot(y.clip(0)[:, None], x.clip(0)) - corner).astype(np.float32)
     fill = tone + contrast * spread(rng, 0.01, 0.1) * field_like(rng, shape, spread(rng, 1, 80))
-    for _ in range(rng.integers(4)):
-        ring = np.exp(-np.square((beyond - spread(rng, 2, 25)) / spread(rng, 1, 6)))
-        fill += (
-            contrast * rng.uniform(-0.6, 1.2) * ring * (1 + rng.uniform(0, 0.5) * field_like(rng, shape, 70))
-        )
+    if maybe(rng, 0.5):  # a clear wall has about the tone of what is in it
+        fill = np.where(beyond < spread(rng, 5, 50), np.float32(within), fill)
+    for _ in range(rng.integers(6)):
+        ring = np.exp(-np.square((beyond - spread(rng, 2, 45)) / spread(rng, 0.7, 5)))
+        fill += contrast * rng.uniform(-1, 2) * ring * (1 + rng.uniform(0, 0.5) * field_like(rng, shape, 70))
     return beyond > 0, fill
 
 
@@ -60,15 +62,15 @@ def framed(rng: Generator, scene: Scene) -> Scene:
     shape, kind = scene.image.shape, rng.random()
     low, high = np.quantile(scene.image[::4, ::4], [0.3, 0.999])
     tone = float(rng.choice([0, 255, low * rng.uniform(0.1, 0.7), high]))
-    if kind < 0.4:
-        outside, fill = _dish(rng, shape, tone, max(scene.contrast, 15))
-    elif kind < 0.75:
+    if kind < 0.5:
+        outside, fill = _dish(rng, shape, tone, float(low), max(scene.contrast, 15))
+    elif kind < 0.8:
         outside, fill = _gaps(rng, shape), np.full(shape, tone, np.float32)
     else:
         outside, fill = _data_bar(rng, shape)
     if outside.mean() > 0.7:
         return scene
-    cover = blur(outside.astype(np.float32), spread(rng, 0.5, 5)) if kind < 0.4 else outside
+    cover = blur(outside.astype(np.float32), spread(rng, 0.5, 5)) if kind < 0.5 else outside
     maps = np.zeros((*shape, 3), np.uint8)
     maps[outside, OUTSIDE] = 255
     return replace(

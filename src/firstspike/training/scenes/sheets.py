@@ -9,7 +9,7 @@ from numpy.random import Generator
 from firstspike.calibration.first_look import BOXES, PICTURES
 from firstspike.neurons.colour import LUMA
 from firstspike.training.scenes import pages
-from firstspike.training.scenes.canvas import SIZE, blur, clouds, maybe, spread, step, waves
+from firstspike.training.scenes.canvas import SIZE, blur, clouds, field_like, maybe, spread, step, waves
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.scenes.sources import Sources
 
@@ -145,7 +145,10 @@ class _Print:
 
     def picture(self, sources: Sources) -> None:
         rng = self.rng
-        size = np.array([spread(rng, 90, 700), spread(rng, 130, 720)], int)
+        size = np.array(
+            [spread(rng, 90, 700), spread(rng, 130, 720)] if maybe(rng, 0.65) else rng.uniform(400, 700, 2),
+            int,
+        )
         region = tuple(slice(at, at + n) for at, n in zip(rng.integers(SIDE - size), size, strict=True))
         margin = tuple(slice(max(part.start - 9, 0), part.stop + 9) for part in region)
         self.ink[margin], self.light[margin], self.truth[margin], self.maps[margin] = 0, 1, False, 0
@@ -161,6 +164,12 @@ class _Print:
             if style < 0.85
             else 1 - _screen(rng, 1 - grey)[..., None]
         )
+        if maybe(rng, 0.25):  # an illustration with a ragged edge
+            edge = np.minimum.outer(*(np.minimum(np.arange(n), np.arange(n)[::-1]) for n in size))
+            kept = step(edge - 25 + 14 * field_like(rng, edge.shape, 40), spread(rng, 1, 8)).astype(
+                np.float32
+            )
+            shown, grey = 1 - (1 - shown) * kept[..., None], 1 - (1 - grey) * kept
         self.light[region] = 0.04 + 0.96 * shown
         self.truth[region], self.known[region] = grey < 0.5, (np.abs(grey - 0.5) > 0.17) & (style < 0.85)
         self.maps[region][..., PICTURES] = 255
@@ -201,13 +210,13 @@ def sheet(rng: Generator, sources: Sources) -> Scene:
     made.lay(
         (slice(None),) * 2, 1.0, _colour(rng, 1 - density, 0.3), _worn(rng, ink) if maybe(rng, 0.3) else ink
     )
-    pale = rng.integers(1, 6) * maybe(rng, 0.45)
+    pale = rng.integers(1, 9) * maybe(rng, 0.45)
     for _ in range(pale):
         made.other_ink(softest)
-    for furnish, chance in ((made.tint, 0.3), (made.box, 0.28), (made.ruling, 0.03)):
+    for furnish, chance in ((made.tint, 0.3), (made.box, 0.33), (made.ruling, 0.03)):
         for _ in range(rng.integers(1, 4) * maybe(rng, chance)):
             furnish()
-    for _ in range(rng.integers(1, 3) * (bool(sources.photographs) and maybe(rng, 0.25))):
+    for _ in range(rng.integers(1, 3) * (bool(sources.photographs) and maybe(rng, 0.3))):
         made.picture(sources)
     light = (
         made.light * _aged(rng, made.ink, 0.3 if pale else density, softest)
@@ -217,7 +226,7 @@ def sheet(rng: Generator, sources: Sources) -> Scene:
     if maybe(rng, 0.3):
         light *= cv2.resize(pages.shadow(rng, SIZE), (SIDE, SIDE))[..., None]
     rgb = blur(light, softest * rng.uniform(0.4, 1)) if maybe(rng, 0.75) else light
-    scene = Scene.of((rgb * np.float32(rng.uniform(170, 265))).clip(0, 255), made.truth, False, "page")
+    scene = Scene.of((rgb * np.float32(rng.uniform(170, 275))).clip(0, 255), made.truth, False, "page")
     return Scene(scene.image, scene.labels, made.known, False, "page", scene.chroma, made.maps)
 
 
