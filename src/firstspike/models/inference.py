@@ -14,7 +14,12 @@ from firstspike.pixels import frozen
 from firstspike.tiling import Tile
 
 # What a lost pixel gives.
-_SILENT: dict[str, np.generic] = {"lead": np.uint8(0), "times": np.float32(np.inf), "depth": np.uint8(0)}
+_SILENT: dict[str, np.generic] = {
+    "lead": np.uint8(0),
+    "times": np.float32(np.inf),
+    "depth": np.uint8(0),
+    "tone": np.float16(0),
+}
 
 
 def piece_of(plane: Summary, tile: Tile, corner: tuple[int, ...] = (0, 0)) -> Piece:

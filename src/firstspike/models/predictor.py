@@ -61,7 +61,7 @@ class AdaptivePredictor:
         plane = block.once(Summary, window)
         exact, wanted = self._exact_grades(plane, block), {"times"} & set(names)
         if exact is None and "mask" in names:
-            wanted |= {"lead"} | {"depth"} & set(names)
+            wanted |= {"lead"} | {"depth", "tone"} & set(names)
         planes = inference.fire(self.specialist, plane, block, wanted) if wanted else {}
         grades, tally = planes.pop("lead", exact), []
         if grades is not None and "mask" in names:

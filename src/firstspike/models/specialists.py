@@ -51,7 +51,7 @@ class Specialist(Protocol):
         """Tiles that cover `within` of a window. The number of workers must not change their results."""
 
     def fire(self, piece: Piece, names: Collection[str]) -> Iterator[Rows]:
-        """Of these it gives what it has: "lead" in log odds of foreground, "times" in ms, and "depth"."""
+        """Gives what it has of "lead" in log odds of foreground, "times" in ms, "depth" and "tone"."""
 
 
 def _tiles(
@@ -249,6 +249,8 @@ class Objects(_Learned):
                 yield "times", rows.start, _times(0.5 + lead / (2 * LONGEST_LEAD))
             if "lead" in names:
                 yield "lead", rows.start, lead + np.float32(self.shift) if self.shift else lead
+        if "tone" in names:
+            yield "tone", 0, tone
         if "depth" in names:
             method = cv2.INTER_AREA if self.scale < 1 else cv2.INTER_LINEAR
             yield (

@@ -58,12 +58,12 @@ def as_guessed(rng: Generator, truth: np.ndarray, widest: float) -> np.ndarray:
 
     A specialist that is trained on these takes a map as a hint, and places its edge by the image.
     """
-    if maybe(rng, 0.04):
+    if maybe(rng, 0.09):
         stray = field_like(rng, truth.shape, widest * 8) - rng.uniform(0, 1)
-        truth = np.maximum(truth, stray.clip(0, 1) * np.float32(spread(rng, 0.2, 0.9)))
-    if not truth.any() or maybe(rng, 0.06):
+        truth = np.maximum(truth, stray.clip(0, 1) * np.float32(rng.uniform(0.2, 0.95)))
+    if not truth.any() or maybe(rng, 0.08):
         return np.zeros_like(truth)
     sigma = spread(rng, widest / 8, widest)
     soft = blur(truth, sigma)
     soft += soft * (1 - soft) * (field_like(rng, truth.shape, 6 * sigma) + np.float32(rng.normal(0, 0.7)))
-    return soft.clip(0, 1) * np.float32(1 if maybe(rng, 0.75) else rng.uniform(0.5, 1))
+    return soft.clip(0, 1) * np.float32(1 if maybe(rng, 0.6) else rng.uniform(0.4, 1))

@@ -31,9 +31,9 @@ _FIELDS = {
     fields.empty: 0.04,
 }
 _CLOSE_UPS = {
-    page_scenes.page: 0.45,
+    page_scenes.page: 0.38,
     page_scenes.snapshot: 0.13,
-    page_scenes.leaf: 0.08,
+    page_scenes.leaf: 0.13,
     page_scenes.chart: 0.12,
     page_scenes.plan: 0.1,
     page_scenes.poster: 0.12,
@@ -53,7 +53,8 @@ def page_scene(rng: Generator, real: Collections, sources: Sources, desks: float
     if real.sets and maybe(rng, desks / 4):
         made = real.pick(rng)
         return on_desk(rng, made.level_for(1000 / np.sqrt(made.image.size) / 1.3), sources)
-    made = sheets.sheet(rng, sources) if maybe(rng, 0.62) else draw(rng, _CLOSE_UPS)(rng, sources.fonts)
+    whole = draw(rng, {sheets.sheet: 0.53, sheets.faded: 0.17, None: 0.3})
+    made = whole(rng, sources) if whole else draw(rng, _CLOSE_UPS)(rng, sources.fonts)
     return on_desk(rng, made, sources) if maybe(rng, desks) and not made.crisp else made
 
 
@@ -87,7 +88,7 @@ class PagesMixture:
         self, real: Collections, sources: Sources, real_share: float = 0.5, plain: bool = False
     ) -> None:
         """With `plain`, crops keep their size and many their tones, as the referee needs."""
-        self.real, self.sources, self.pool = real, sources, Pool(self._scene, 240, 16)
+        self.real, self.sources, self.pool = real, sources, Pool(self._scene, 240, 18)
         self.real_share, self.plain = real_share * bool(real.sets), plain
 
     def _scene(self, rng: Generator) -> Scene:

@@ -42,7 +42,7 @@ def zoom_for(rng: Generator, scene: Scene) -> float:
     """Mostly to near the working size, and now and then as far off as a wrong guess of the size would be."""
     if scene.size is None:
         return 1.0
-    wanted = WORKING_SIZE * (rng.lognormal(0, 0.33) if maybe(rng, 0.88) else spread(rng, 0.3, 4))
+    wanted = WORKING_SIZE * (rng.lognormal(0.03, 0.36) if maybe(rng, 0.84) else spread(rng, 0.35, 5))
     return float(np.clip(wanted / scene.size, 1 / 20, 2.2 if maybe(rng, 0.8) else 1))
 
 

@@ -30,7 +30,7 @@ _SMALL_PIECE = 16  # pixels
 _FOREGROUND_WEIGHT = 1.35  # erased content is worse than kept dirt
 _SPECK_COST = 20  # on a clean page a speck is seen at once, and it costs next to no F-measure
 # What losing a whole stroke costs. Less on real pages, where the price is kept show-through.
-_LOSS_COSTS = {True: 0.15, False: 0.4}
+_LOSS_COSTS = {True: 0.15, False: 0.6}
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,9 @@ def _crop(rng: Generator, scene: Scene, side: int, zoom: float) -> Crop:
     linear = turn * (-1 if maybe(rng, 0.12) else 1, 1) / zoom
     size = np.array(scene.image.shape[::-1])
     margin = np.minimum(side / zoom / 2, size / 2)
-    middle = rng.uniform(margin / 2, size - margin / 2).clip(margin, size - margin)
+    middles = rng.uniform(margin / 2, size - margin / 2, (3, 2)).clip(margin, size - margin).astype(int)
+    inked = [scene.labels[max(y - 40, 0) : y + 40, max(x - 40, 0) : x + 40].any() for x, y in middles]
+    middle = middles[np.argmax(inked) * maybe(rng, 0.6)]
     return Crop(
         np.hstack([linear, np.rint(middle - linear @ (side / 2, side / 2))[:, None]]), side, scene.image.shape
     )
@@ -68,7 +70,7 @@ def _age(rng: Generator, image: np.ndarray, ink: np.ndarray, scene: Scene) -> np
         back = _crop(rng, scene, size, 1).of(scene.labels)[:, ::-1].astype(np.float32)
         sigma = spread(rng, 1.2, 3.5)
         image = image - blur(back, sigma) * scene.contrast * rng.uniform(0.1, min(0.5, 0.22 * sigma))
-    if maybe(rng, 0.12):
+    if scene.maps is None and maybe(rng, 0.12):
         image = image * stains(rng, size) ** min(1, scene.contrast / 90)
     return image * shadow(rng, size) ** rng.choice([1, 1, 0.3]).item() if maybe(rng, 0.18) else image
 
@@ -102,12 +104,13 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
     if scene.crisp:
         weight *= _speck_costs(truth)
     elif damage:
-        if maybe(rng, 0.06):  # a short exposure leaves few grey levels
+        if scene.maps is None and maybe(rng, 0.06):  # a short exposure leaves few grey levels
             exposure = min(1, spread(rng, 12, 50) / (contrast + 1))
         image = _age(rng, image, ink, scene) if scene.kind == "page" else image
         # Heavy noise would drown a sheet's pale inks, and a truth that cannot be seen teaches invention.
-        heavy = 0.28 if scene.real or scene.maps is None else 0.06
-        image = capture(rng, image * exposure, contrast * exposure * (1 if heavy > 0.1 else 0.5), heavy)
+        pale = not scene.real and scene.maps is not None
+        contrast = min(contrast / 2, 35) if pale else contrast
+        image = capture(rng, image * exposure, contrast * exposure, 0.08 if pale else 0.33)
     maps = np.zeros((side // PATCH, side // PATCH, 3), np.float32)
     if scene.maps is not None:
         maps += crop.of(scene.maps, cell=PATCH) / np.float32(255)

@@ -50,7 +50,9 @@ def _spoilt(rng: Generator, scene: Scene) -> tuple[np.ndarray, np.ndarray, np.nd
     return image, scene.labels[part], np.ones(image.shape, bool) if scene.known is None else scene.known[part]
 
 
-def _errors(image: np.ndarray, labels: np.ndarray, known: np.ndarray, scene: Scene) -> Iterator[tuple[str, np.ndarray, float]]:
+def _errors(
+    image: np.ndarray, labels: np.ndarray, known: np.ndarray, scene: Scene
+) -> Iterator[tuple[str, np.ndarray, float]]:
     """The name of each risk that the image has, what is measured for it, and the true error."""
     whole = tuple(slice(0, length) for length in image.shape)
     window, block = frozen(image), Block(Tile(whole, whole, whole), image.shape, cache={})
@@ -58,7 +60,10 @@ def _errors(image: np.ndarray, labels: np.ndarray, known: np.ndarray, scene: Sce
     found = evidence.total([predictor.predict(window, block, ["mask"]).tally])
     if not (found.pixels and labels.any()):
         return
-    analysis, measured = analyze(image, predictor.fixed, workers=1), risk.features(found, predictor.hesitation)
+    analysis, measured = (
+        analyze(image, predictor.fixed, workers=1),
+        risk.features(found, predictor.hesitation),
+    )
     yield scene.kind, measured, 1 - f_measure(analysis.objects & known, (labels > 0) & known) / 100
     if scene.kind == "objects" and scene.countable:
         found = evidence.total([predictor.predict(window, block, ["mask", "depth"]).tally])
@@ -90,12 +95,18 @@ def main(
     rng, sources, nothing = np.random.default_rng(seed), Sources(font_families(fonts)), Collections([])
     rows = defaultdict(list)
     for groups in PAGE_GROUPS, OBJECT_GROUPS:
-        real = Collections((one for one in pairs(data / "data", groups, test=False) if one.collection in left_out), 1)
+        real = Collections(
+            (one for one in pairs(data / "data", groups, test=False) if one.collection in left_out), 1
+        )
         for _ in range(examples):
             if real.sets and not maybe(rng, _SYNTHETIC):
                 scene = real.pick(rng)
             else:
-                scene = page_scene(rng, nothing, sources, 0.2) if groups == PAGE_GROUPS else field_scene(rng, nothing, 0.1)
+                scene = (
+                    page_scene(rng, nothing, sources, 0.2)
+                    if groups == PAGE_GROUPS
+                    else field_scene(rng, nothing, 0.1)
+                )
             for name, measured, error in _errors(*_spoilt(rng, scene), scene):
                 rows[name].append((measured, error))
     fitted = {name: _fit(*map(np.array, zip(*own, strict=True))) for name, own in rows.items()}

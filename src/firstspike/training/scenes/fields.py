@@ -147,9 +147,9 @@ def _exposed(
 
 def nuclei(rng: Generator) -> Scene:
     """Objects that shine: even, domed, textured, hollow or only a membrane, some in a dim cytoplasm."""
-    radius, dimmest = _radius(rng), spread(rng, 0.15, 0.85)
+    radius, dimmest = _radius(rng), spread(rng, 0.15, 0.85) if maybe(rng, 0.8) else 1.0
     shape = _rods(rng) if maybe(rng, 0.1) else _blobs(rng)
-    labels = _scatter(rng, shape, radius, rng.choice([0.0, 0.05, 0.12, 0.2]), spread(rng, 0.05, 0.45))
+    labels = _scatter(rng, shape, radius, rng.choice([0.0, 0.05, 0.12, 0.2, 0.27]), spread(rng, 0.05, 0.45))
     labels = _with_debris(rng, labels, radius) if maybe(rng, 0.25) else labels
     light = _per_object(rng, labels, dimmest, spread(rng, 0.02, 0.3) * maybe(rng, 0.2))
     haze = blur(light.clip(0, 1), radius * rng.uniform(0.5, 1.5))
@@ -157,9 +157,9 @@ def nuclei(rng: Generator) -> Scene:
     style = rng.random()
     if style < 0.4:
         light *= 1 - rng.uniform(0.1, 0.6) * np.exp(-3 * depth)
-    elif style < 0.6 and radius > 5:
-        inside = rng.uniform(0.3, 0.8) if maybe(rng, 0.45) else rng.uniform(0, 0.2)
-        light *= inside + (1 - inside) * step(spread(rng, 1.5, 1.5 + radius / 4) - distance, 1.0)
+    elif style < 0.68 and radius > 5:
+        inside = rng.uniform(0.3, 0.8) if maybe(rng, 0.35) else rng.uniform(0, 0.3)
+        light *= inside + (1 - inside) * step(spread(rng, 1.5, 1.5 + radius / 3) - distance, 1.0)
     if maybe(rng, 0.6):
         light *= np.exp(rng.uniform(0.04, 0.5) * clouds(rng, max(2.5, radius * spread(rng, 0.05, 1.2))))
     if maybe(rng, 0.25):  # nucleoli, or bright foci

@@ -79,6 +79,11 @@ def _solid(rng: Generator) -> np.ndarray:
     return filled(rng.uniform(0, SIZE, 2) + outline(rng, spread(rng, 15, 220), rng.choice([0, 0.3]), 90))
 
 
+def beside_print(front: np.ndarray) -> np.ndarray:
+    """From 0 to 1. Only beside sharper print can show-through be told from print that is pale and soft."""
+    return np.minimum(blur(front, 20) * 25, 1)
+
+
 def stains(rng: Generator, size: int) -> np.ndarray:
     """The share of light that blots, tide lines and foxing let through."""
     field = clouds(rng, spread(rng, 40, 300), size) - rng.uniform(0.2, 1.3)
@@ -140,9 +145,9 @@ def page(rng: Generator, fonts: Families) -> Scene:
             paper *= 1 - tint * density * rng.uniform(0.1, 0.52)
             if not truth[tint > 0.5].any():
                 known &= tint == 0
-    if not blank and rng.random() < 0.3:
+    if not blank and density > 0.5 and rng.random() < 0.3:
         back = blur(np.ascontiguousarray(writing(rng, fonts)[:, ::-1]), sigma := spread(rng, 1.2, 4))
-        paper *= 1 - back * density * rng.uniform(0.1, min(0.7, 0.3 * sigma))
+        paper *= 1 - back * beside_print(coverage) * density * rng.uniform(0.1, min(0.7, 0.3 * sigma))
     image = paper * (1 - density * np.minimum(ink, 1))
     if rng.random() < 0.55:
         image = blur(image, spread(rng, 0.35, 0.7 if truth.sum() < 2 * edge_pixels(truth) else 1.6))

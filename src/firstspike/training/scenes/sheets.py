@@ -114,15 +114,15 @@ class _Print:
 
     def tint(self) -> None:
         rng, region = self.rng, _band(self.rng, self.ink)
-        if maybe(rng, 0.3):
-            dots = _screen(rng, np.full(self.ink[region].shape, rng.uniform(0.08, 0.33), np.float32))
+        if maybe(rng, 0.33):
+            dots = _screen(rng, np.full(self.ink[region].shape, rng.uniform(0.1, 0.4), np.float32))
             ground, colour = (
                 1 - dots[..., None] * (1 - _colour(rng, rng.uniform(0.1, 0.6), 0.3)),
                 _colour(rng, 0.1, 0),
             )
-        elif maybe(rng, 0.35):  # the print differs from its ground in hue, and hardly in brightness
+        elif maybe(rng, 0.5):  # the print differs from its ground in hue, and hardly in brightness
             grey = rng.uniform(0.4, 0.8)
-            ground, colour = _colour(rng, grey, 1), _colour(rng, grey * rng.uniform(0.85, 1.03), 1)
+            ground, colour = _colour(rng, grey, 1), _colour(rng, grey * rng.uniform(0.9, 1.04), 1)
             if np.abs(ground - colour).max() < 0.25:
                 return
         else:
@@ -174,6 +174,16 @@ class _Print:
         self.truth[region], self.known[region] = grey < 0.5, (np.abs(grey - 0.5) > 0.17) & (style < 0.85)
         self.maps[region][..., PICTURES] = 255
 
+    def frame(self) -> None:
+        """A rule around a part of the page, or around all of it, where it looks like the edge of the paper."""
+        rng, lines = self.rng, np.zeros((SIDE, SIDE), np.uint8)
+        insets = rng.integers(0, 60, 4) if maybe(rng, 0.5) else rng.integers(0, 330, 4)
+        cv2.rectangle(
+            lines, insets[:2].tolist(), (SIDE - 1 - insets[2:]).tolist(), 1, int(spread(rng, 1, 12))
+        )
+        drawn = lines.view(bool)
+        self.light[drawn], self.truth[drawn], self.known[drawn] = rng.uniform(0.05, 0.35), True, True
+
     def ruling(self) -> None:
         """The pale lines of a notebook or of graph paper, which may stay or go."""
         lines, pitch = np.zeros((SIDE, SIDE), bool), int(spread(self.rng, 10, 60))
@@ -191,7 +201,8 @@ def _aged(rng: Generator, front: np.ndarray, density: float, softest: float) -> 
         dirt += (1 - pages.stains(rng, SIDE)) * density
     if maybe(rng, 0.25):
         back = np.roll(front[:, ::-1], rng.integers(-60, 60, 2), (0, 1))
-        dirt += density * rng.uniform(0.08, 0.45) * blur(back, softest * rng.uniform(1, 2.2))
+        back = blur(back, softest * rng.uniform(1, 2.2)) * pages.beside_print(front)
+        dirt += density * rng.uniform(0.08, 0.45) * back
     brown = np.array([0.75, 1, 1.5], np.float32) ** rng.uniform(0, 1.3)
     paper = np.array([1, 0.93, 0.75]) ** rng.uniform(0, 2) if maybe(rng, 0.6) else _colour(rng, 0.92, 0.4)
     return cv2.merge([(1 - dirt * np.float32(b)) * np.float32(p) for b, p in zip(brown, paper, strict=True)])
@@ -213,8 +224,8 @@ def sheet(rng: Generator, sources: Sources) -> Scene:
     pale = rng.integers(1, 9) * maybe(rng, 0.45)
     for _ in range(pale):
         made.other_ink(softest)
-    for furnish, chance in ((made.tint, 0.3), (made.box, 0.33), (made.ruling, 0.03)):
-        for _ in range(rng.integers(1, 4) * maybe(rng, chance)):
+    for furnish, chance in ((made.tint, 0.42), (made.box, 0.35), (made.frame, 0.2), (made.ruling, 0.03)):
+        for _ in range(rng.integers(1, 6) * maybe(rng, chance)):
             furnish()
     for _ in range(rng.integers(1, 3) * (bool(sources.photographs) and maybe(rng, 0.3))):
         made.picture(sources)
@@ -228,6 +239,30 @@ def sheet(rng: Generator, sources: Sources) -> Scene:
     rgb = blur(light, softest * rng.uniform(0.4, 1)) if maybe(rng, 0.75) else light
     scene = Scene.of((rgb * np.float32(rng.uniform(170, 275))).clip(0, 255), made.truth, False, "page")
     return Scene(scene.image, scene.labels, made.known, False, "page", scene.chroma, made.maps)
+
+
+def faded(rng: Generator, sources: Sources) -> Scene:
+    """Print that is only just legible: pale and soft under a darker heading, or pale between black lines."""
+    ink, dark = _layout(rng, sources), np.zeros((SIDE, 1), np.float32)
+    truth, alternate = pages.inked(ink), maybe(rng, 0.4)
+    width = float(np.clip(truth.sum() / max(pages.edge_pixels(truth), 1), 1, 5))
+    if alternate:
+        busy = ink.sum(1) > 0.15 * ink.sum(1).mean()
+        line = np.cumsum(np.diff(busy, prepend=False) & busy)
+        dark[line % rng.integers(2, 4) == 0] = 1
+    for _ in range(rng.integers(3) * (not alternate)):
+        dark[_band(rng, ink, 90)[0]] = 1
+    pale = _worn(rng, ink) if maybe(rng, 0.7) else ink
+    pale = blur(
+        pale * (1 - dark), spread(rng, 0.4, 0.9) if alternate else spread(rng, 0.5, 0.7 + 0.45 * width)
+    )
+    density = spread(rng, 0.1, 0.4) / max(float(np.quantile(pale[truth], 0.8)) if truth.any() else 1, 0.45)
+    light = 1 - density * pale - rng.uniform(0.45, 0.9) * blur(ink * dark, spread(rng, 0.4, 1.1))
+    light *= 1 + spread(rng, 0.002, 0.05) * waves(rng, spread(rng, 100, 500), SIDE)
+    grey = light * np.float32(rng.uniform(160, 255)) + spread(rng, 0.5, 2.5) * waves(
+        rng, spread(rng, 1, 2.5), SIDE
+    )
+    return Scene(grey, truth.view(np.uint8), None, False, "page", maps=np.zeros((SIDE, SIDE, 3), np.uint8))
 
 
 def photograph(rng: Generator, sources: Sources) -> Scene:
