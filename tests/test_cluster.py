@@ -53,7 +53,8 @@ def test_a_folder_with_own_weights_a_bad_file_and_a_report(client, command):
     before, words = tasks_done(client), ["segment", "in", "--model", "mine", "--report"]
     there = command(*words, "there.html", "-o", "there", "--scheduler", client.scheduler.address)
     assert (there[0], tasks_done(client) - before) == (1, 6)
-    assert there[2] == command(*words, "here.html", "-o", "here")[2]
+    here = command(*words, "here.html", "-o", "here")
+    assert there[2].split("Failed:")[1] == here[2].split("Failed:")[1]  # a slow run first reports progress
     assert Path("there.html").read_text().replace("there/", "here/") == Path("here.html").read_text()
     for path in Path("here").glob("[!.]*"):
         assert np.array_equal(load(path), load(Path("there", path.name)))

@@ -44,7 +44,9 @@ def test_a_fresh_home_stays_empty(tmp_path, script):
     if script is ON_A_CLUSTER:
         pytest.importorskip("distributed")
     # The runtime is also silent where it sees the variables of a CI service.
-    kept = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
+    kept = {
+        name: os.environ[name] for name in ("PATH", "PYTHONPATH", "NUMBA_CACHE_DIR") if name in os.environ
+    }
     done = subprocess.run(
         [*NO_NETWORK, sys.executable, "-c", script],
         env=kept | {"HOME": str(tmp_path)},

@@ -69,8 +69,10 @@ def pixels_of(image: Image.Image) -> np.ndarray:
     return opaque(np.asarray(image))
 
 
-def _decode(path: Path) -> np.ndarray:
+def _decode(path: Path, luma: bool) -> np.ndarray:
     with open_image(path, FORMATS) as image:
+        if luma:
+            image.draft("L", None)
         if image.format == "PNG":
             return opaque(imagecodecs.png_decode(path.read_bytes()))
         if image.format == "JPEG2000" and image.mode in ("RGB", "RGBA"):
@@ -115,7 +117,8 @@ def _dpi(image: Image.Image, exif: Image.Exif) -> tuple[float, float] | None:
     return dots_per_inch(dots, exif.get(ExifTags.Base.ResolutionUnit, 2))
 
 
-def read(path: Path, most_pixels: int) -> Picture:
+def read(path: Path, most_pixels: int, luma: bool = False) -> Picture:
+    """With `luma`, a JPEG gives only the grey that it stores, which has sharper edges than its colour."""
     if picture := _bit_field_bmp(path, most_pixels):
         return picture
     with open_image(path, FORMATS) as image:
@@ -131,5 +134,5 @@ def read(path: Path, most_pixels: int) -> Picture:
         # The PNG class would decode all pixels to look for EXIF behind them.
         exif = Image.Image.getexif(image)
         colour, orientation = image.mode not in _GREY_MODES, exif.get(ExifTags.Base.Orientation)
-        picture = page(image.size[::-1], partial(_decode, path), colour, orientation, _dpi(image, exif))
+        picture = page(image.size[::-1], partial(_decode, path, luma), colour, orientation, _dpi(image, exif))
         return replace(picture, tags=tags.of_raster(image, exif))

@@ -140,7 +140,8 @@ def read_planes(
 def read_label_planes(path: Path) -> Iterator[tuple[str, np.ndarray]]:
     """Each plane of a mask, with its name. Here the value that marks no data is a label like any other."""
     with open_document(path) as document:
-        for picture in document.pictures:
+        is_raster = kinds.signature(path) == "raster"
+        for picture in [raster.read(path, MOST_PIXELS, luma=True)] if is_raster else document.pictures:
             for index in np.ndindex(picture.shape[:-2]):
                 plane = picture.grey().read(index, picture.pick(None))
                 if picture.no_data is not None:
