@@ -1,13 +1,12 @@
 """Choosing what the first look sees of a plane. This is ordinary arithmetic."""
 
-from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
 from firstspike.calibration.survey import LEVELS, Survey
-from firstspike.neurons.cells import CELL
 from firstspike.neurons.colour import chroma_of
+from firstspike.neurons.jit import kernel
 from firstspike.neurons.look import MINIATURE, VIEW, View
 from firstspike.neurons.objects import fire_input
 from firstspike.neurons.resampling import mirrored_to, pooled
@@ -19,49 +18,63 @@ _CHROMA_SAMPLES = 2 * MINIATURE
 
 
 def _tone(levels: np.ndarray) -> np.ndarray:
-    return (levels.astype(np.float32) - np.float32(LEVELS / 2)) * np.float32(1 / LEVELS)
+    return cv2.addWeighted(levels, 1 / LEVELS, levels, 0, -0.5, dtype=cv2.CV_32F)
 
 
-def _windows(
-    change: np.ndarray, square: int, shape: tuple[int, ...], side: int
-) -> Iterator[tuple[slice, ...]]:
-    """Windows of `side` pixels around busy places. `change` covers `shape`, and is pooled in squares."""
-    energy = pooled(np.square(change), square)
-    order = np.argsort(energy, axis=None, kind="stable")
-    corners: dict[tuple[int, ...], None] = {}
-    for rank in _RANKS:
-        middle = (
-            np.array(np.unravel_index(order[round(rank * (order.size - 1))], energy.shape)) + 0.5
-        ) * square
-        corner = (middle * shape / change.shape - side / 2).clip(0, np.maximum(np.array(shape) - side, 0))
-        corners[tuple(corner.astype(int))] = None
-    return (tuple(slice(at, at + side) for at in corner) for corner in corners)
+def _halved(plane: np.ndarray, times: int = 1) -> np.ndarray:
+    """OpenCV halves several times in less time than it takes to pool larger squares."""
+    return _halved(pooled(plane, 2), times - 1) if times else plane
+
+
+def _windows(energy: np.ndarray, square: int, shape: tuple[int, ...], side: int) -> list[tuple[slice, ...]]:
+    """Windows of `side` pixels around busy places. `energy` has a value per `square` pixels of `shape`."""
+    order = np.argsort(energy, axis=None)
+    picks = np.unravel_index(order[[round(rank * (order.size - 1)) for rank in _RANKS]], energy.shape)
+    corners = (np.transpose(picks) * square + (square - side) // 2).clip(
+        0, np.maximum(np.array(shape) - side, 0)
+    )
+    return [
+        np.s_[top : top + side, left : left + side]
+        for top, left in dict.fromkeys(map(tuple, corners.tolist()))
+    ]
 
 
 def views_of(pixels: np.ndarray, cells: Survey, finest: int = 0) -> list[View]:
-    """A few views of each level of the pyramid from `finest` up, with their levels."""
+    """A few views of each level of the pyramid from `finest` up."""
     views: list[tuple[np.ndarray, float]] = []
-    change, quarter = (cells.high - cells.low).astype(np.float32), LEVELS // 4
+    energy, quarter = _halved(np.square(cells.high - cells.low, dtype=np.float32)), LEVELS // 4
     for level in range(finest, 2):
-        step = 2**level
-        for window in _windows(change, _SQUARE * step // CELL, pixels.shape, VIEW * step):
+        energy, step = _halved(energy), 2**level
+        for window in _windows(energy, _SQUARE * step, pixels.shape, VIEW * step):
             tone = fire_input(frozen(pixels[window]), cells.value(quarter), quarter * cells.step)
-            views.append((pooled(tone, step) / 4 - 0.25, level))
+            views.append((_halved(tone, level) / 4 - 0.25, level))
     tone, level = _tone(cells.mean), 2
     while True:
         if level >= finest:
-            change = tone - cv2.blur(tone, (7, 7))
-            views += [(tone[window], level) for window in _windows(change, _SQUARE, tone.shape, VIEW)]
+            energy = _halved(np.square(tone - cv2.blur(tone, (7, 7))), 4)
+            views += [(tone[window], level) for window in _windows(energy, _SQUARE, tone.shape, VIEW)]
         if max(tone.shape) <= VIEW:
             return [View(mirrored_to(view, (VIEW, VIEW)), at) for view, at in views]
-        tone, level = pooled(tone, 2), level + 1
+        tone, level = _halved(tone), level + 1
 
 
-def _extreme(levels: np.ndarray, pick: np.ufunc) -> np.ndarray:
-    """The maximum or minimum under each pixel of the miniature."""
-    for axis, length in enumerate(levels.shape):
-        levels = pick.reduceat(levels, np.arange(MINIATURE) * length // MINIATURE, axis)
-    return _tone(levels)
+@kernel
+def _pool_maximum(levels: np.ndarray, out: np.ndarray) -> None:
+    """The maximum under each pixel of `out`."""
+    rows, columns = levels.shape
+    line = np.empty(columns, levels.dtype)
+    for y in range(MINIATURE):
+        first = y * rows // MINIATURE
+        line[:] = 0
+        for row in range(first, max((y + 1) * rows // MINIATURE, first + 1)):
+            source = levels[row]
+            for x in range(columns):
+                line[x] = max(line[x], source[x])
+        for x in range(MINIATURE):
+            left = x * columns // MINIATURE
+            out[y, x] = line[left]
+            for column in range(left + 1, (x + 1) * columns // MINIATURE):
+                out[y, x] = max(out[y, x], line[column])
 
 
 def miniature_of(cells: Survey, rgb: np.ndarray | None) -> np.ndarray:
@@ -72,9 +85,10 @@ def miniature_of(cells: Survey, rgb: np.ndarray | None) -> np.ndarray:
             ((np.arange(_CHROMA_SAMPLES) + 0.5) * n / _CHROMA_SAMPLES).astype(int) for n in rgb.shape[:2]
         )
         chroma = chroma_of(rgb[rows[:, None], columns], 2, LEVELS * cells.step)
-    mean = cv2.resize(_tone(cells.mean), size, interpolation=cv2.INTER_AREA)
-    high, low = (
-        np.maximum(_extreme(cells.high, np.maximum), mean),
-        np.minimum(_extreme(cells.low, np.minimum), mean),
-    )
-    return np.dstack([mean, high, low, chroma])
+    tone, (high, low) = _tone(cells.mean), np.empty((2, *size), np.uint16)
+    while min(tone.shape) >= 2 * MINIATURE:
+        tone = _halved(tone)
+    mean = cv2.resize(tone, size, interpolation=cv2.INTER_AREA)
+    _pool_maximum(cells.high, high)
+    _pool_maximum(~cells.low, low)
+    return cv2.merge([mean, np.maximum(_tone(high), mean), np.minimum(_tone(~low), mean), chroma])

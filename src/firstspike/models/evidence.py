@@ -1,6 +1,7 @@
 """Checking a mask against its image, on a sample of its rows and in each ninth of the plane."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import cv2
@@ -23,7 +24,7 @@ COUNTS = (
     "shallow",  # in the foreground, with a depth that is neither an edge's nor a middle's
     "seams",  # in the foreground, well inside, with the depth of an edge: where objects touch
 )
-_SAMPLED_PIXELS = 120_000  # per block
+_SAMPLED_PIXELS, _SAMPLED_ROWS = 80_000, 300  # per block
 _STEP = 2  # pixels each way over which an edge is measured
 _GRAINS = 4.0  # times the median step
 
@@ -45,7 +46,7 @@ def gather(
     block: Block,
 ) -> list[Any]:
     """The evidence of one block's core, as plain numbers."""
-    every = min(grades.size // _SAMPLED_PIXELS + 1, len(grades))
+    every = min(max(grades.size // _SAMPLED_PIXELS, len(grades) // _SAMPLED_ROWS) + 1, len(grades))
     rows = np.s_[every // 2 :: every]
     grade = np.ascontiguousarray(grades[rows])
     with np.errstate(over="ignore"):
@@ -72,15 +73,16 @@ def gather(
         found & (depth > 90) & (depth < 150),
         (depth < 90) & ~_near(~found, 3),
     ]
-    (top, left), counts = (
-        (part.start for part in block.tile.core),
-        np.zeros((GRID, GRID, len(COUNTS)), np.int64),
-    )
-    downs = np.searchsorted((top + np.arange(len(grades))[rows]) * GRID // block.shape[0], range(GRID + 1))
+    top, left = (part.start for part in block.tile.core)
+    downs = (top + np.arange(len(grades))[rows]) * GRID // block.shape[0] == np.arange(GRID)[:, None]
     acrosses = np.searchsorted((left + np.arange(grades.shape[1])) * GRID // block.shape[1], range(GRID + 1))
-    for y, x in np.ndindex(GRID, GRID):
-        part = np.s_[downs[y] : downs[y + 1], acrosses[x] : acrosses[x + 1]]
-        counts[y, x] = [every * np.count_nonzero(layer[part]) for layer in layers]
+    by_column = np.stack(
+        [
+            np.add.reduce(np.stack([one[part] for one in layers]).view(np.uint8), 1, np.uint16)
+            for part in downs
+        ]
+    )
+    counts = every * np.stack([by_column[..., start:stop].sum(2) for start, stop in pairwise(acrosses)], 1)
     return [
         int(cv2.countNonZero(cv2.threshold(grades, FOREGROUND - 1, 1, cv2.THRESH_BINARY)[1])),
         counts.tolist(),

@@ -36,11 +36,6 @@ class View(NamedTuple):
     level: float  # log2 of the image's pixels per pixel of the view
 
 
-def negative(miniature: np.ndarray) -> np.ndarray:
-    """A miniature is (MINIATURE, MINIATURE, 5) float32: mean, maximum, minimum, and two of chroma."""
-    return -miniature[..., [0, 2, 1, 3, 4]]
-
-
 def view_spikes(views: np.ndarray) -> np.ndarray:
     """Each view about its own mean: in deviations, and on a scale that shows dim things beside bright."""
     flat = views.reshape(len(views), -1)
@@ -50,27 +45,40 @@ def view_spikes(views: np.ndarray) -> np.ndarray:
     robust /= (
         2 * np.median(np.abs(robust[:, ::7]), 1, keepdims=True) + 0.01 * offsets.std(1, keepdims=True) + _FLAT
     )
-    both = [folded(one.reshape(-1, VIEW), 4) for one in (linear, log_like(robust, 1.0))]
-    return spikes_of(both).reshape(len(views), VIEW // 4, VIEW // 4, VIEW_INPUTS)
+    both = [folded(spikes_of([one.reshape(-1, VIEW)])[..., 0], 4) for one in (linear, log_like(robust, 1.0))]
+    return np.concatenate(both, 2).reshape(len(views), VIEW // 4, VIEW // 4, VIEW_INPUTS)
 
 
 def miniature_spikes(miniature: np.ndarray) -> np.ndarray:
-    mean, high, low = cv2.split(np.ascontiguousarray(miniature[..., :3]))
+    """From (MINIATURE, MINIATURE, 5) float32: the mean, the maximum, the minimum, and two of chroma."""
+    mean, high, low, blue, red = cv2.split(np.ascontiguousarray(miniature))
     unit = np.float32(1 / (mean.std() + 0.3 * (high - low).mean() + _FLAT))
-    coarse = pooled(mean, 2)
-    return spikes_of(
-        [
-            folded((mean - mean.mean()) * unit, 4),
-            folded(log_like((high - mean) * unit, 0.25), 4),
-            folded(log_like((mean - low) * unit, 0.25), 4),
-            folded(log_like((coarse - np.median(coarse)) * unit, 0.08), 2) * 0.8,
-            folded(log_like(pooled(high - low, 2) * unit, 0.003), 2) - 4,  # padding has no grain at all
-            *(
-                folded(log_like(pooled(np.ascontiguousarray(miniature[..., at]), 2) * unit, 0.3), 2)
-                for at in (3, 4)
-            ),
-        ]
-    )
+    coarse, grain, blue, red = (pooled(one, 2) * unit for one in (mean, high - low, blue, red))
+    planes = [
+        ((mean - mean.mean()) * unit, 4),
+        (log_like((high - mean) * unit, 0.25), 4),
+        (log_like((mean - low) * unit, 0.25), 4),
+        (log_like(coarse - np.median(coarse), 0.08) * 0.8, 2),
+        (log_like(grain, 0.003) - 4, 2),  # padding has no grain at all
+        (log_like(blue, 0.3), 2),
+        (log_like(red, 0.3), 2),
+    ]
+    return np.concatenate([folded(spikes_of([plane])[..., 0], side) for plane, side in planes], 2)
+
+
+def negated(spikes: np.ndarray) -> np.ndarray:
+    """The spikes of the negative image, from those of views or of a miniature."""
+    mirrored = ~np.maximum(spikes, 1) + np.uint8(1)  # about REST_TICK
+    if spikes.shape[-1] == MINIATURE_INPUTS:  # these three are sizes, and the first two change places
+        mirrored[..., 16:32], mirrored[..., 32:48] = spikes[..., 32:48], spikes[..., 16:32]
+        mirrored[..., 52:56] = spikes[..., 52:56]
+    return mirrored
+
+
+def _both_ways(spikes: np.ndarray, network: Learned) -> np.ndarray:
+    """The outputs for a batch and then for its negative. Negating twice also clips both ends alike."""
+    negative = negated(spikes)
+    return values_of(network(np.concatenate([negated(negative), negative])))
 
 
 class Impression(NamedTuple):
@@ -89,7 +97,7 @@ def _shares(log_odds: np.ndarray) -> np.ndarray:
 
 def fire_miniature(miniature: np.ndarray, network: Learned) -> np.ndarray:
     """The outputs for the image and for its negative."""
-    return values_of(network(np.stack([miniature_spikes(miniature), miniature_spikes(negative(miniature))])))
+    return _both_ways(miniature_spikes(miniature)[None], network)
 
 
 def maps_of(outputs: np.ndarray, bright: bool) -> np.ndarray:
@@ -106,17 +114,13 @@ def miniature_level(shape: Sequence[int]) -> float:
 def impression(
     seen: Sequence[View], miniatures: Sequence[np.ndarray], level: float, network: Learned
 ) -> Impression:
-    """Pool the votes of one plane or several. `miniatures` come from `fire_miniature`, and have this `level`."""
+    """Pool the votes of one plane or several. `miniatures` are those of `fire_miniature`, at `level`."""
     views, levels = np.array([view.tones for view in seen]), np.array([*(view.level for view in seen), level])
-    near = (
-        values_of(network(view_spikes(np.concatenate([views, -views]))))
-        .mean((1, 2))
-        .reshape(2, len(views), -1)
-    )
+    near = _both_ways(view_spikes(views), network).mean((1, 2)).reshape(2, len(views), -1)
     whole = np.mean(miniatures, (0, 2, 3))
     votes = [(_shares(LOG_ODDS * one[:, SAY]) @ one[:, :VOTES]) for one in near]
-    plain, negated = LOG_ODDS * (np.array(votes) + whole[:, :VOTES])
+    plain, negative = LOG_ODDS * (np.array(votes) + whole[:, :VOTES])
     sizes, says = np.hsplit(np.vstack([near.mean(0)[:, VIEW_SIZES], whole.mean(0)[MINIATURE_SIZES]]), 2)
     usual = 2 ** (_shares(LOG_ODDS * says) * (sizes + USUAL_SIZES + levels[:, None])).sum(0)
-    chances = dict(zip(CLASSES, _shares((plain + negated)[:SIDE] / 2).tolist(), strict=True))
-    return Impression(chances, float(plain[SIDE] - negated[SIDE]) / 2, *usual.tolist())
+    chances = dict(zip(CLASSES, _shares((plain + negative)[:SIDE] / 2).tolist(), strict=True))
+    return Impression(chances, float(plain[SIDE] - negative[SIDE]) / 2, *usual.tolist())

@@ -132,7 +132,7 @@ def _varied(rng: Generator, example: Example) -> Example:
     picks = np.resize(order[np.argsort(repeat, kind="stable")], _VIEWS)
     views, miniature, bright = moved(example.views[picks], (1, 2)), moved(example.miniature), maybe(rng, 0.35)
     if bright != example.bright:
-        views, miniature = -views, look.negative(miniature)
+        views, miniature = -views, -miniature[..., [0, 2, 1, 3, 4]]
     return replace(
         example,
         views=views,

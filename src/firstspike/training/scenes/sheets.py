@@ -175,7 +175,7 @@ class _Print:
         self.maps[region][..., PICTURES] = 255
 
     def frame(self) -> None:
-        """A rule around a part of the page, or around all of it, where it looks like the edge of the paper."""
+        """A rule around a part of the page, or around all of it like the edge of the paper."""
         rng, lines = self.rng, np.zeros((SIDE, SIDE), np.uint8)
         insets = rng.integers(0, 60, 4) if maybe(rng, 0.5) else rng.integers(0, 330, 4)
         cv2.rectangle(
