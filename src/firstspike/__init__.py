@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # too, is imported after this one.
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ.get("ORT_DISABLE_TELEMETRY") or "1"
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Adaptive",
     "Analysis",
