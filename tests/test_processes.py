@@ -57,7 +57,7 @@ def test_where_no_cache_folder_is_writable(tmp_path):
 
 def test_cached_kernels_load_without_the_compiler_and_scipy():
     script = """
-import sys, numpy as np, firstspike as fs
+import sys, numpy as np, firstspike as fs, firstspike.batch.count_job, firstspike.batch.segment_job
 image = np.random.default_rng(0).integers(200, 220, (90, 90), np.uint8)
 image[20:40, 20:40] -= 150
 fs.measure(fs.analyze(image), image), fs.segment(image, "paper")

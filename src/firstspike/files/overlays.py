@@ -4,6 +4,7 @@ from typing import BinaryIO
 
 import cv2
 import numpy as np
+import scipy  # its subpackages are slow to import, and load on first use
 from PIL import Image, PngImagePlugin, TiffImagePlugin
 
 from firstspike.errors import InputError
@@ -26,9 +27,7 @@ def overlay(plane: np.ndarray, labels: np.ndarray) -> np.ndarray:
         outline[1:-1, 1:-1] |= middle != other
     outline &= labels > 0
     picture[outline] = _COLOURS[labels[outline] % len(_COLOURS)]
-    from scipy import ndimage  # slow to import, and most counts draw no overlay
-
-    for number, box in enumerate(ndimage.find_objects(labels), 1):
+    for number, box in enumerate(scipy.ndimage.find_objects(labels), 1):
         if box and box[1].stop - box[1].start >= _LEAST_NUMBERED:
             corner = (
                 (box[1].start + box[1].stop) // 2 - 3 * len(str(number)),

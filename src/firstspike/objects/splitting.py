@@ -5,6 +5,7 @@ from functools import cache
 
 import cv2
 import numpy as np
+import scipy  # its subpackages are slow to import, and load on first use
 
 from firstspike.neurons.jit import kernel
 from firstspike.objects.depth import split_by_depth
@@ -23,9 +24,7 @@ _LARGEST_SPOT = 0.15  # of its object; a larger hole makes a ring
 def without_spots(objects: np.ndarray) -> np.ndarray:
     """Fill the dim spots in objects, which would make necks around them. Gaps between objects stay."""
     if objects.ndim == 3:  # there, a gap between objects is never enclosed
-        from scipy import ndimage
-
-        return np.asarray(ndimage.binary_fill_holes(objects))
+        return np.asarray(scipy.ndimage.binary_fill_holes(objects))
     solid = objects.astype(np.uint8)
     outlines, family = cv2.findContours(solid, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
 
@@ -51,10 +50,8 @@ def _distance(objects: np.ndarray, spacing: np.ndarray) -> np.ndarray:
         distance = cv2.distanceTransform(objects.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
         steps = cv2.addWeighted(distance, _STEPS, distance, 0, 0, dtype=cv2.CV_16U)
         return cv2.GaussianBlur(steps, (0, 0), _SMOOTHING)
-    from scipy import ndimage  # slow to import, and most planes do not need it
-
-    distance = ndimage.distance_transform_edt(objects, spacing)
-    smooth = ndimage.gaussian_filter(distance, _SMOOTHING / spacing, output=np.float32)
+    distance = scipy.ndimage.distance_transform_edt(objects, spacing)
+    smooth = scipy.ndimage.gaussian_filter(distance, _SMOOTHING / spacing, output=np.float32)
     return np.asarray(np.rint(smooth * _STEPS).clip(max=65535), np.uint16)
 
 

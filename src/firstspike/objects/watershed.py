@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import scipy  # its subpackages are slow to import, and load on first use
 
 from firstspike.neurons.jit import inline, kernel
 
@@ -22,9 +23,7 @@ def connected(objects: np.ndarray) -> np.ndarray:
     """Int32 labels of the pieces of a mask. Pixels that share a corner are connected."""
     if objects.ndim == 2:
         return cv2.connectedComponents(np.ascontiguousarray(objects).view(np.uint8), connectivity=8)[1]
-    from scipy import ndimage  # slow to import, and most planes do not need it
-
-    return np.asarray(ndimage.label(objects, np.ones((3, 3, 3)))[0])
+    return np.asarray(scipy.ndimage.label(objects, np.ones((3, 3, 3)))[0])
 
 
 @inline

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy import ndimage
+import scipy  # its subpackages are slow to import, and load on first use
 
 from firstspike.api import Analysis
 from firstspike.scans.background import disc, grown, in_8_bits, marked, shrunk, stretched, stroke_width
@@ -48,9 +48,9 @@ class Layers(NamedTuple):
 
 def _boxed(area: np.ndarray, seeds: np.ndarray) -> np.ndarray:
     """The upright rectangles around those pieces of `area` that hold a seed."""
-    labels, boxes = ndimage.label(area)[0], np.zeros_like(area)
+    labels, boxes = scipy.ndimage.label(area)[0], np.zeros_like(area)
     seeded = set(np.unique(labels[seeds]).tolist())
-    for label, region in enumerate(ndimage.find_objects(labels), 1):
+    for label, region in enumerate(scipy.ndimage.find_objects(labels), 1):
         if label in seeded:
             boxes[region] = True
     return boxes
@@ -74,7 +74,7 @@ def pictures_in(analysis: Analysis) -> np.ndarray:
 
 def _in_whole_words(colour: np.ndarray, ink: np.ndarray) -> np.ndarray:
     """A word that is half in its own pale colour and half in black is hard to read."""
-    words, last = ndimage.label(grown(ink, 1))
+    words, last = scipy.ndimage.label(grown(ink, 1))
     if np.count_nonzero(colour & ink) > _PART_OF_PAGE * np.count_nonzero(ink):
         return colour | (words > 0)
     chosen = np.bincount(words[colour & ink], minlength=last + 1) > _PART_OF_WORD * np.bincount(
@@ -119,7 +119,7 @@ def _regions(area: np.ndarray) -> list[tuple[slice, slice]]:
             down.start * _BLOCK : min(down.stop * _BLOCK, rows),
             across.start * _BLOCK : min(across.stop * _BLOCK, columns),
         ]
-        for down, across in ndimage.find_objects(ndimage.label(boxes)[0])
+        for down, across in scipy.ndimage.find_objects(scipy.ndimage.label(boxes)[0])
     ]
 
 
