@@ -94,9 +94,19 @@ def test_a_piece_without_a_seed_is_one_object():
 def test_a_ridge_that_wavers_about_the_level_of_seeds_is_not_cut():
     depth = np.zeros((15, 100), np.uint8)
     depth[4:11, 5:95], depth[7, 5:95] = 40, SEED_DEPTH + 8 * np.sin(np.arange(90) / 3)
-    assert labelled(depth).max() == 1
-    depth[7, 48:52] = 40
-    assert labelled(depth).max() == 2
+    for count in 1, 2:
+        assert labelled(depth).max() == count
+        assert labelled(np.stack([depth] * 5), pixel_size=(2, 1, 1)).max() == count
+        depth[7, 48:52] = 40
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 999), st.floats(2, 4))
+def test_like_planes_hold_as_many_objects_as_one_of_them(seed, size):
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).random((60, 70)), size)
+    depth = np.interp(noise, np.quantile(noise, [0.4, 0.97]), [0, 255]).astype(np.uint8)
+    volume = labelled(np.stack([depth] * 5), pixel_size=(2, 1, 1), min_area=1)
+    assert volume.max() == labelled(depth, min_area=1).max()
 
 
 @pytest.mark.parametrize("step", [1, 2.5])

@@ -7,6 +7,7 @@ seed of high depth, whatever its size, and a valley lies wherever two of them to
 import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from firstspike.neurons.jit import kernel
@@ -19,7 +20,7 @@ _Z_NECK = 0.17  # two objects part where their cross-section's strength falls by
 _Z_SMOOTHING = 2.5  # pixels; it outvotes a single plane that wrongly joins two objects
 _ROUGHNESS = 1.0  # pixels that are added to a radius, so that a ragged outline is no neck
 _HAZE = 0.1  # of a piece's brightest cross-section. It is added to each, so that noise in haze is no neck.
-_RIM = 0.1  # the height outside the seeds, where that of a seed is 1
+_RIM = 0.1  # the height outside the cores, where that of a core is 1
 _STEPS = 1000  # of the watershed, per factor of e in height
 
 
@@ -42,23 +43,37 @@ def _split_plane(objects: np.ndarray, depth: np.ndarray) -> np.ndarray:
     return pieces
 
 
-def _strengths(
+def _cores(sections: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """The seeds of a plane, joined by their ridge where one cross-section has several."""
+    labels, seeds = sections.astype(np.float32), (depth > SEED_DEPTH) & (sections > 0)
+    apart = cv2.dilate(labels, np.ones((3, 3), np.uint8)) == labels  # so that no ridge joins two sections
+    ridges = connected((depth > SEED_DEPTH - _LEAST_DIP) & (sections > 0) & apart)
+    found = np.zeros(ridges.max() + 1, np.int32)
+    _count_seeds(ridges.ravel(), connected(seeds).ravel(), found)
+    found[0] = 0
+    return np.asarray(seeds | (found < 0)[ridges])
+
+
+def _heights(
     objects: np.ndarray, depth: np.ndarray, tone: np.ndarray | None, pieces: np.ndarray
 ) -> np.ndarray:
-    """For each voxel, the radius of its cross-section times the brightness of that, relative to its piece."""
-    radii, tones = np.zeros(objects.shape, np.float32), np.ones(objects.shape, np.float32)
+    """A cross-section's core gets its strength: its radius, times its brightness relative to its piece."""
+    heights, tones = np.zeros(objects.shape, np.float32), np.ones(objects.shape, np.float32)
     for z, inside in enumerate(objects):
-        sections = _split_plane(inside, depth[z])[inside]
+        labels = _split_plane(inside, depth[z])
+        # Outside the cores, depth leads the flood to the edges. It varies too little to start an object.
+        relief = _cores(labels, depth[z])[inside] + _RIM * (1 + _Z_NECK / 2 / 255 * depth[z][inside])
+        sections = labels[inside]
         areas = np.bincount(sections)[sections]
-        radii[z][inside] = np.sqrt(areas / np.pi) + _ROUGHNESS
+        heights[z][inside] = relief * (np.sqrt(areas / np.pi) + _ROUGHNESS)
         if tone is not None:
             tones[z][inside] = np.bincount(sections, tone[z][inside])[sections] / areas
     if tone is not None:
         owners, own = pieces[objects], tones[objects].clip(1e-6)
         brightest = np.zeros(pieces.max() + 1, np.float32)
         np.maximum.at(brightest, owners, own)
-        radii[objects] *= own / brightest[owners] + np.float32(_HAZE)
-    return radii
+        heights[objects] *= own / brightest[owners] + np.float32(_HAZE)
+    return heights
 
 
 def _smoothed_along_z(values: np.ndarray, objects: np.ndarray, sigma: float) -> np.ndarray:
@@ -86,9 +101,7 @@ def split_by_depth(
     if objects.ndim == 2:
         return _split_plane(objects, depth)
     pieces = connected(objects)
-    height = _strengths(objects, depth, tone, pieces)
-    # Outside the seeds, depth leads the flood to the edges. It varies too little to start an object.
-    height *= (depth > SEED_DEPTH) + np.float32(_RIM) + depth * np.float32(_RIM * _Z_NECK / 2 / 255)
+    height = _heights(objects, depth, tone, pieces)
     pixel = math.sqrt(spacing[1] * spacing[2])
     height = _smoothed_along_z(height, objects, _Z_SMOOTHING * min(pixel / spacing[0], 2))
     steps = np.zeros(objects.shape, np.uint16)  # on a log scale, so that dim objects part like bright ones

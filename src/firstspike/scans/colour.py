@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from skimage.filters import apply_hysteresis_threshold
+import skimage  # its subpackages are slow to import, and load on first use
 
 from firstspike.scans.background import grown, paper_under, shrunk, stretched
 
@@ -58,6 +58,6 @@ def coloured(scan: np.ndarray, paper: np.ndarray, ink: np.ndarray, width: float)
     small, cover = (cv2.GaussianBlur(shrunk(one, width), (0, 0), 0.7) for one in (scan, ink * np.uint8(255)))
     gain = cv2.LUT(cover, _UNMIXING)
     vivid = vividness(small, stretched(paper, small.shape), gain[..., None])
-    found = apply_hysteresis_threshold(vivid, _TINGED, _VIVID)
+    found = skimage.filters.apply_hysteresis_threshold(vivid, _TINGED, _VIVID)
     _, labels, stats, _ = cv2.connectedComponentsWithStats(found.view(np.uint8))
     return found & (stats[:, cv2.CC_STAT_AREA] >= _LEAST_MARK)[labels]
