@@ -6,14 +6,17 @@ import shutil
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from itertools import chain
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from firstspike.models.weights import SHIPPED
 from firstspike.training.collections import pairs
 
+PARTS = {"test": True, "training": False, "all": None}
 A4 = (3508, 2480)
 COMMAND = [sys.executable, "-m", "firstspike"]
 # A small parent, because a child's peak memory starts from that of the process that made it.
@@ -31,6 +34,39 @@ def parser(description):
     return arguments
 
 
+class _Override(argparse.Action):
+    def __call__(self, _parser, _options, path, _flag=None):
+        SHIPPED[self.dest] = path.resolve(strict=True)
+
+
+def allow_overrides(arguments):
+    """Options that put other files in the place of the shipped weights, in this process."""
+    for name in SHIPPED:
+        arguments.add_argument(
+            f"--{name}",
+            type=Path,
+            action=_Override,
+            metavar="FILE",
+            help=f"weights to use as the shipped {name}",
+        )
+
+
+def allow_choice_of_images(arguments):
+    arguments.add_argument("--part", choices=PARTS, default="test")
+    arguments.add_argument("--sets", nargs="+", help="only the sets with these names")
+    arguments.add_argument("--most", type=int, help="only so many images of each set")
+
+
+def chosen_pairs(arguments, options, groups):
+    """The labelled images that `allow_choice_of_images` asks for, each with a seed that no choice changes."""
+    sets = defaultdict(list)
+    for seed, pair in enumerate(pairs(options.data / "data", groups, test=PARTS[options.part])):
+        sets[pair.collection].append((seed, pair))
+    if unknown := set(options.sets or ()) - set(sets):
+        arguments.error(f"the {options.part} part has no set {', '.join(unknown)}: use {', '.join(sets)}")
+    return [one for name in options.sets or sets for one in sets[name][: options.most]]
+
+
 def add_noise(image, truth, seed):
     """Gaussian noise at 0.35 of the contrast, then 2.5% pepper and 2.5% salt."""
     rng = np.random.default_rng(seed)
@@ -44,8 +80,8 @@ def a4_pages(data):
     """A clean and a noisy A4 page at 300 dpi, tiled from 24 pages of the test part."""
     height, width = -(-A4[0] // 8), -(-A4[1] // 3)
     clean, noisy = [], []
-    for seed, pair in enumerate([p for p in pairs(data / "data", test=True) if p.group == "pages"][-24:]):
-        image, truth = pair.load()
+    for seed, pair in enumerate(list(pairs(data / "data", ["pages"], test=True))[-24:]):
+        image, truth = pair.image(), pair.labels() > 0
         for patches, page in (clean, image), (noisy, add_noise(image, truth, seed)):
             patches.append(np.pad(page, ((0, height), (0, width)), "symmetric")[:height, :width])
     return {

@@ -10,7 +10,7 @@ from itertools import pairwise, product
 
 import numpy as np
 import tifffile
-from common import parser, race, table
+from common import allow_overrides, parser, race, table
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 from scipy import ndimage
@@ -170,6 +170,7 @@ if __name__ == "__main__":
     arguments.add_argument("--sets", nargs="+", help="only the sets with these names")
     arguments.add_argument("--most", type=int, help="only so many images of each set")
     arguments.add_argument("--no-peer", action="store_true", help="leave out the peer, which takes longest")
+    allow_overrides(arguments)
     given = arguments.parse_args()
     picked = [
         (name, spacing, paths[: given.most])

@@ -39,7 +39,8 @@ def clouds(rng, size):
 
 def old_paper(rng, pages):
     """The paper of a real page of the test part, with its own writing painted out."""
-    image, truth = pages[rng.integers(len(pages))].load()
+    pair = pages[rng.integers(len(pages))]
+    image, truth = pair.image(), pair.labels() > 0
     bare = cv2.inpaint(image, cv2.dilate(truth.view(np.uint8), np.ones((9, 9))), 3, cv2.INPAINT_TELEA)
     return np.pad(bare, [(0, length) for length in SHAPE], "symmetric")[: SHAPE[0], : SHAPE[1]]
 
@@ -68,7 +69,7 @@ def degraded(kind, ink, rng, pages):
 
 def synthetic_pages(data):
     """Each page's kind of damage, its image and its text."""
-    pages = [pair for pair in pairs(data, test=True) if pair.group == "pages"]
+    pages = list(pairs(data, ["pages"], test=True))
     for number, kind in enumerate(("Clean", *KINDS)):
         for seed, font in enumerate(FONTS):
             rng = np.random.default_rng([number, seed])

@@ -85,7 +85,8 @@ if __name__ == "__main__":
     arguments.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
     options = arguments.parse_args()
     first = {
-        pair.collection: pair.load()[0] for pair in reversed(list(pairs(options.data / "data", test=True)))
+        pair.collection: pair.image()
+        for pair in reversed(list(pairs(options.data / "data", ["hard-pages", "nuclei"], test=True)))
     }
     warm, cold, inputs = [], [], list(product(options.sizes, options.kinds))
     with tempfile.TemporaryDirectory() as scratch:

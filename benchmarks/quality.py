@@ -1,4 +1,8 @@
-"""Score the default beside the best classical pipeline on the test part, and draw its worst images."""
+"""Score the default beside the best classical pipeline on the test part, and draw its worst images.
+
+The sets of the group `objects` are scored when `--sets` names them. Weights that were trained without some
+sets are scored on them with, for example, `--look FILE --pages FILE --sets dibco2016 persian --part all`.
+"""
 
 from collections import defaultdict
 from functools import partial
@@ -7,13 +11,24 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from common import add_noise, doxa, parser, smoothed, table
+from common import (
+    add_noise,
+    allow_choice_of_images,
+    allow_overrides,
+    chosen_pairs,
+    doxa,
+    parser,
+    smoothed,
+    table,
+)
 from skimage import filters
 
 import firstspike as fs
+from firstspike.pixels import to_grey
 from firstspike.scores import f_measure, lost_pieces
-from firstspike.training.collections import GROUPS, pairs
+from firstspike.training.collections import PAGE_GROUPS
 
+GROUPS = ("pages", "hard-pages", "nuclei", "materials", "more-pages")  # the order sets the noise's seeds
 PREFILTERS = {
     "no filter": lambda image: image,
     "median": lambda image: cv2.medianBlur(image, 3),
@@ -43,7 +58,7 @@ def peers(group, search):
     elif on_pages:
         candidates = [("median, Gaussian", "Su")]
     else:
-        candidates = product(list(PREFILTERS)[2:], ["top-hat, Li" if group == "nuclei" else "Li"])
+        candidates = product(list(PREFILTERS)[2:], ["Li" if group == "materials" else "top-hat, Li"])
     return {
         f"{a}, {b}": (PREFILTERS[a], partial(page_method if on_pages else field_method, b))
         for a, b in candidates
@@ -58,18 +73,25 @@ def group_mean(records, key):
     return np.mean([np.mean(values) for values in by_set.values()])
 
 
-def found(analysis, pair):
-    return analysis.mask if pair.bright else ~analysis.mask
+def eight_bit_grey(image):
+    grey = to_grey(image)
+    return grey if grey.dtype == np.uint8 else cv2.normalize(grey, None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
 
 
-def score(labelled, model, search):
-    for seed, pair in enumerate(labelled):
-        clean, truth = pair.load()
+def score(labelled, model, rivals):
+    """We get a clean image as it is stored. The peers and the noise get its greys."""
+    for seed, pair in labelled:
+        stored, truth = pair.image(), pair.labels() > 0
+        if not truth.any():
+            continue
+        clean, bright = eight_bit_grey(stored), pair.group == "nuclei"
+        if pair.group == "objects":
+            bright = clean[truth].mean() > clean[~truth].mean()
         for noisy, image in enumerate((clean, add_noise(clean, truth, seed))):
-            analysis = fs.analyze(image, model, workers=1)
-            masks = {"ours": found(analysis, pair)}
-            for name, (prefilter, method) in peers(pair.group, search).items():
-                masks[name] = method(prefilter(image), pair.bright)
+            analysis = fs.analyze(image if noisy else stored, model, workers=1)
+            masks = {"ours": analysis.mask == bright}
+            for name, (prefilter, method) in rivals(pair.group).items():
+                masks[name] = method(prefilter(image), bright)
             yield {
                 "pair": pair,
                 "noisy": noisy,
@@ -77,37 +99,42 @@ def score(labelled, model, search):
                 "truth": truth,
                 "mask": masks["ours"],
                 "doubted": bool(analysis.doubts),
-                "wrong side": (analysis.foreground == "bright") != pair.bright,
+                "wrong side": (analysis.foreground == "bright") != bright,
                 "f": {name: f_measure(mask, truth) for name, mask in masks.items()},
                 "lost": {name: lost_pieces(mask, truth) for name, mask in masks.items()},
             }
 
 
+def split_by(records, field):
+    parts = defaultdict(list)
+    for record in records:
+        parts[getattr(record["pair"], field)].append(record)
+    return parts
+
+
+def score_row(label, records):
+    means = {name: group_mean(records, lambda r, name=name: r["f"][name]) for name in records[0]["f"]}
+    shown = ["ours", *sorted(list(means)[1:], key=means.get)[-1:]]
+    lost = [np.sum([r["lost"][name] for r in records], 0) for name in shown]
+    return [
+        label,
+        " / ".join(f"{means[name]:.1f}" for name in shown),
+        " / ".join(str(count) for count, _ in lost) + f" of {lost[0][1]}",
+        " / ".join(f"{min(r['f'][name] for r in records):.0f}" for name in shown),
+        *shown[1:],
+    ]
+
+
 def print_scores(records):
-    rows = []
-    for group, noisy in product(GROUPS, (0, 1)):
-        own = [r for r in records if r["pair"].group == group and r["noisy"] == noisy]
-        means = {name: group_mean(own, lambda r, name=name: r["f"][name]) for name in own[0]["f"]}
-        peer = max(list(means)[1:], key=means.get)
-        (lost, pieces), (peer_lost, _) = (
-            np.sum([r["lost"][name] for r in own], 0) for name in ("ours", peer)
+    with_peer = len(records[0]["f"]) > 1
+    header = [name + ", ours / peer" * with_peer for name in ("F-measure", "Pieces lost", "Worst image")]
+    for title, field in ("Set", "collection"), ("Group", "group"):
+        rows = (
+            score_row(f"{name}, {word}", [r for r in own if r["noisy"] == noisy])
+            for name, own in split_by(records, field).items()
+            for noisy, word in enumerate(("clean", "noisy"))
         )
-        worst = " / ".join(f"{min(r['f'][name] for r in own):.0f}" for name in ("ours", peer))
-        label = f"{group}, {'noisy' if noisy else 'clean'}"
-        rows.append(
-            [
-                label,
-                f"{means['ours']:.1f}",
-                f"{means[peer]:.1f}",
-                f"{lost} / {peer_lost} of {pieces}",
-                worst,
-                peer,
-            ]
-        )
-    table(
-        ["Group", "Ours", "Best peer", "Pieces lost, ours / peer", "Worst image, ours / peer", "That peer"],
-        rows,
-    )
+        table([title, *header, *["The best peer"] * with_peer], rows)
     unseen = [r for r in records if r["pair"].collection in ("dibco2013", "dibco2014")]
     for name in list(unseen[0]["f"])[:2] if unseen else ():
         means = (
@@ -115,20 +142,20 @@ def print_scores(records):
         )
         print(f"dibco2013 and dibco2014, {name}:", " / ".join(f"{mean:.1f}" for mean in means))
     sided = [r["wrong side"] for r in records if r["pair"].group != "materials"]
-    print(f"Wrong foreground on pages and nuclei: {sum(sided)} of {len(sided)}")
+    print(f"Wrong foreground, materials aside: {sum(sided)} of {len(sided)}")
     doubted = [r["doubted"] for r in sorted(records, key=lambda r: r["f"]["ours"])]
-    worst, better = np.mean(doubted[: len(doubted) // 10]), np.mean(doubted[len(doubted) // 2 :])
+    worst, better = np.mean(doubted[: max(len(doubted) // 10, 1)]), np.mean(doubted[len(doubted) // 2 :])
     print(f"Doubts flag {worst:.0%} of the worst tenth and {better:.0%} of the better half\n")
 
 
 def print_resolutions(labelled, model):
     """Pages are resampled, and so is their truth. Halving leaves many pixels that are exactly half ink."""
     rows = []
-    for group in GROUPS[:2]:
-        own = [{"pair": pair} for pair in labelled if pair.group == group]
+    pages = [{"pair": pair} for _, pair in labelled if pair.group in PAGE_GROUPS]
+    for group, own in split_by(pages, "group").items():
 
         def zoomed(record, zoom, ties):
-            image, truth = record["pair"].load()
+            image, truth = record["pair"].image(), record["pair"].labels() > 0
             how = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
             image, truth = (
                 cv2.resize(x, None, fx=zoom, fy=zoom, interpolation=how)
@@ -146,8 +173,8 @@ def print_resolutions(labelled, model):
 def contact_sheet(records, path):
     """The worst images of each group. Lost foreground is red, and kept dirt is blue."""
     rows = []
-    for group in GROUPS:
-        worst = sorted((r for r in records if r["pair"].group == group), key=lambda r: r["f"]["ours"])
+    for own in split_by(records, "group").values():
+        worst = sorted(own, key=lambda r: r["f"]["ours"])
         row = []
         for record in _distinct(worst)[:4]:
             colours = np.array([(255, 255, 255), (255, 140, 0), (0, 0, 255), (0, 0, 0)], np.uint8)
@@ -160,7 +187,7 @@ def contact_sheet(records, path):
             )
             label = f"{record['pair'].collection} {record['pair'].path.stem[:12]} {record['f']['ours']:.0f}"
             row.append(cv2.putText(both, label, (4, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (0, 200, 0), 2))
-        rows.append(np.hstack(row))
+        rows.append(np.hstack(row + [np.zeros_like(row[0])] * (4 - len(row))))
     path.parent.mkdir(parents=True, exist_ok=True)
     cv2.imwrite(str(path), np.vstack(rows))
 
@@ -175,13 +202,16 @@ def _distinct(records):
 if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--model", default="adaptive")
-    arguments.add_argument("--part", choices=["test", "training"], default="test")
+    allow_overrides(arguments)
+    allow_choice_of_images(arguments)
+    arguments.add_argument("--no-peer", action="store_true", help="leave out the peers, which take longest")
     arguments.add_argument("--search", action="store_true", help="try all 20 peers for each row")
     arguments.add_argument("--resolutions", action="store_true", help="also score pages at other resolutions")
     arguments.add_argument("--sheet", type=Path, default=Path("runs/worst.png"))
     options = arguments.parse_args()
-    labelled = list(pairs(options.data / "data", test=options.part == "test"))
-    records = list(score(labelled, options.model, options.search))
+    labelled = chosen_pairs(arguments, options, GROUPS + ("objects",) * bool(options.sets))
+    rivals = (lambda _: {}) if options.no_peer else partial(peers, search=options.search)
+    records = list(score(labelled, options.model, rivals))
     print_scores(records)
     contact_sheet(records, options.sheet)
     if options.resolutions:

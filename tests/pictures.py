@@ -7,7 +7,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from firstspike.engine.blocks import Stack
+from firstspike.engine.executors import Executor
 from firstspike.files.reading import open_document
+from firstspike.pixels import Planes
 
 DATA = Path(__file__).parent / "data"
 CASES = DATA / "cases"
@@ -67,6 +70,16 @@ def discs(shape, centres, radius):
 def field(centres=((30, 30), (30, 90), (90, 60)), radius=12, shape=(128, 128), seed=0):
     """Bright discs on a dark ground, in 16 bits."""
     return grainy(20 + 120.0 * discs(shape, centres, radius), seed=seed).astype(np.uint16) * 16
+
+
+def coloured(grey):
+    """The image in RGB, with a hue that changes from left to right."""
+    shift = np.linspace(-0.3, 0.3, grey.shape[1])[:, None] * [1, 0, -1]
+    return np.rint(grey[..., None] * (0.75 + shift * 0.8)).astype(np.uint8)
+
+
+def predictor_of(image, model):
+    return model.calibrate(Stack.of(Planes(image), Executor(1)))
 
 
 def mosaic():

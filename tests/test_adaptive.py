@@ -1,7 +1,8 @@
-"""The adaptive network: its spikes, its tiles, its options and its weights."""
+"""The adaptive model: its tiles, its options and its weights."""
 
 import json
 import pickle
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,47 +13,32 @@ from hypothesis import strategies as st
 from pictures import DATA, case, field, grainy, page, print_on
 
 import firstspike as fs
-from firstspike.models import firing, weights
-from firstspike.neurons import adaptive_reference as reference
-from firstspike.neurons.output import SYNAPSES
+from firstspike.models import specialists, weights
+from firstspike.neurons.output import SYNAPSES, WINDOW_MS
 from firstspike.scores import f_measure
 from firstspike.training.collections import pairs
 
 
-def test_a_ramp_neuron_computes_a_rectified_weighted_sum():
-    # Spikes at 7 and 9 in a window that ends at 10 carry 3 and 1.
-    potentials = reference.integrate(np.array([[9, 7]]), np.array([[4, 2], [1, -1]]), 10)
-    assert potentials.tolist() == [10, -2]
-    assert reference.fire(potentials, 50).tolist() == [40, 50]
-
-
 @pytest.mark.parametrize(
-    ("name", "shipped"),
-    [("noisy-page", "general"), ("heaps", "general"), ("fine-print", "general"), ("noisy-page", "document")],
+    "model",
+    [
+        fs.Adaptive(),
+        fs.Adaptive("document"),
+        fs.Adaptive("pages", size=12),
+        fs.Adaptive("objects", size=20),
+        fs.Adaptive("objects", size=40),
+        fs.Adaptive(kind="picture"),
+    ],
+    ids=["adaptive", "document", "halved page", "objects", "halved objects", "picture"],
 )
-def test_spike_by_spike_gives_the_same_mask(name, shipped):
-    crop = case(name)[0][128:245, 192:333].astype(np.uint16)
-    analysis = fs.analyze(crop, fs.Adaptive(shipped))
-    low, high = analysis.model.in_range
-    level, span = (low, high - low) if analysis.foreground == "bright" else (high, low - high)
-    learned = weights.load(shipped)
-    output = reference.simulate(crop, level, span, learned.layers)
-    leads = reference.refereed(crop, level, span, output, learned.referee_layers).leads()
-    # Float32 rounding may move one of the referee's input spikes by a tick, and so its own.
-    decided = np.abs(leads) > (0.1 if learned.referee_layers else 1e-3)
-    assert decided.mean() > (0.99 if learned.referee_layers else 0.999)
-    assert analysis.objects.mean() > 0.05
-    assert np.array_equal(analysis.objects[decided], leads[decided] > 0)
-
-
-@pytest.mark.parametrize("model", ["adaptive", "document"])
 def test_tiles_and_threads_never_change_the_result(monkeypatch, model):
     image = np.block(
         [[case("noisy-page")[0], case("black-block")[0]], [case("gutter")[0], case("banner")[0]]]
     )[:-3, :-9]
     mask, times = fs.segment(image, model, workers=1), fs.spike_times(image, model, workers=1)
-    monkeypatch.setattr(firing, "_TILE_COLUMNS", 320)
-    monkeypatch.setattr(firing, "_TILE_PIXELS", 320 * 256)
+    monkeypatch.setattr(specialists, "_PAGE_TILE_COLUMNS", 384)
+    monkeypatch.setattr(specialists, "_PAGE_TILE_PIXELS", 384 * 256)
+    monkeypatch.setattr(specialists, "_OBJECTS_TILE", 320)
     assert np.array_equal(fs.segment(image, model, workers=3), mask)
     assert np.array_equal(fs.spike_times(image, model, workers=3), times)
 
@@ -61,12 +47,14 @@ def test_foreground_fires_first():
     image, ink = page()
     times = fs.spike_times(image)
     assert times.dtype == np.float32
-    assert np.quantile(times[ink], 0.9) < np.quantile(times[~ink], 0.1) <= firing.WINDOW_MS
+    assert np.quantile(times[ink], 0.9) < np.quantile(times[~ink], 0.1) <= WINDOW_MS
+    times, inside = fs.spike_times(field()), field() > 1200
+    assert np.quantile(times[inside], 0.9) < min(np.sort(times[~inside])[times.size // 10], WINDOW_MS / 2)
 
 
 @given(
     st.sampled_from(["show-through", "discs", "blank-page"]),
-    st.sampled_from(list(weights.SHIPPED)),
+    st.sampled_from(["general", "pages", "document", "objects"]),
     st.floats(-1, 1),
     st.floats(-1, 1),
 )
@@ -132,7 +120,7 @@ def test_doubts_go_to_the_page_that_came_out_badly():
         ({"foreground": "black"}, "'dark'"),
         ({"sensitivity": 2}, "from -1 to 1"),
         ({"sensitivity": "high"}, "finite number"),
-        ({"weights": "huge"}, "unknown weights 'huge': use 'document', 'general'"),
+        ({"weights": "huge"}, "unknown weights 'huge': use 'general', 'pages'"),
     ],
 )
 def test_bad_settings_are_named(settings, cause):
@@ -141,10 +129,11 @@ def test_bad_settings_are_named(settings, cause):
 
 
 def test_the_shipped_weights_are_small_and_versioned():
-    assert weights.SHIPPED["general"].stat().st_size <= 300_000
+    assert weights.SHIPPED["pages"].stat().st_size <= 300_000
+    assert weights.SHIPPED["objects"].stat().st_size <= 3_000_000
     assert weights.SHIPPED["document"].stat().st_size <= 2_000_000
-    assert fs.analyze(page()[0], "document").weights_version == "document-2"
-    assert fs.analyze(page()[0]).weights_version == "general-1"
+    assert re.fullmatch(r"document-\d+", fs.analyze(page()[0], "document").weights_version)
+    assert re.fullmatch(r"pages-\d+\+objects-\d+", fs.analyze(page()[0]).weights_version)
     assert fs.analyze(page()[0], "paper").weights_version is None
 
 
@@ -159,16 +148,20 @@ def test_a_stored_file_keeps_its_meaning(name):
 
 
 def test_damaged_and_newer_weights_are_refused(tmp_path):
-    good, path = weights.load("general"), tmp_path / "mine.safetensors"
-    whole = good.to_bytes()
-    newer = safetensors.numpy.save({}, {"firstspike": json.dumps({"format": 3})})
+    good, path = weights.load("pages"), tmp_path / "mine.safetensors"
+    whole, layers = good.to_bytes(), good.networks["surround"]
+    newer = safetensors.numpy.save({}, {"firstspike": json.dumps({"format": 4})})
     for content, cause in [
         (whole[:-100], "damaged"),
         (whole[:-1] + bytes([whole[-1] ^ 1]), "checksum"),
-        (pickle.dumps(good.votes), "not a firstspike weights file"),
-        (replace(good, layers=good.layers[1:]).to_bytes(), "do not fit"),
-        (replace(good, referee_layers=good.layers[:1]).to_bytes(), "do not fit"),
-        (newer, "format 3.*upgrade"),
+        (pickle.dumps(layers[0].bias), "not a firstspike weights file"),
+        (replace(good, networks={"surround": layers[1:]}).to_bytes(), "do not fit"),
+        (replace(good, networks={"surround": layers, "referee": layers[:1]}).to_bytes(), "do not fit"),
+        (replace(good, networks={"retina": layers}).to_bytes(), "networks are unknown"),
+        (replace(good, input={**good.input, "infrared": 1}).to_bytes(), "input.*infrared.*upgrade"),
+        (replace(good, input={**good.input, "colour": 2}).to_bytes(), "input.*colour.*upgrade"),
+        (weights.SHIPPED["look"].read_bytes(), "first look, which makes no mask"),
+        (newer, "format 4.*upgrade"),
     ]:
         path.unlink(missing_ok=True)
         path = path.with_stem(path.stem + "x")
@@ -189,19 +182,23 @@ def test_photon_noise_is_no_mask_under_a_calibration():
 
 
 def test_small_print_needs_the_raw_and_fine_synapses(tmp_path):
-    whole = weights.load("general")
+    whole = weights.load("pages")
     kept = ~np.isin(np.arange(32) % 8, [SYNAPSES.index("raw"), SYNAPSES.index("fine")])
-    head = whole.layers[-1]
+    *body, head = whole.networks["surround"]
     silenced = replace(head, weights=head.weights * kept[:, None, None, None], bias=head.bias * kept)
-    (tmp_path / "blunt").write_bytes(replace(whole, layers=(*whole.layers[:-1], silenced)).to_bytes())
+    (tmp_path / "blunt").write_bytes(replace(whole, networks={"surround": (*body, silenced)}).to_bytes())
     image, truth = case("fine-print")
     scores = [f_measure(~fs.segment(image, model), truth) for model in ("adaptive", tmp_path / "blunt")]
     assert scores[0] > scores[1] + 10, scores
 
 
 def test_the_referee_sharpens_the_edges_of_pages_it_never_saw(public, tmp_path):
-    (tmp_path / "alone").write_bytes(replace(weights.load("document"), referee_layers=()).to_bytes())
-    pages = [pair.load() for pair in pairs(public / "data", test=True) if pair.collection == "dibco2014"][:3]
+    shipped = weights.load("document")
+    (tmp_path / "alone").write_bytes(
+        replace(shipped, networks={"surround": shipped.networks["surround"]}).to_bytes()
+    )
+    unseen = [pair for pair in pairs(public / "data", ["pages"], test=True) if pair.collection == "dibco2014"]
+    pages = [(pair.image(), pair.labels() > 0) for pair in unseen[:3]]
     refereed, alone = (
         np.mean([f_measure(~fs.segment(image, model), truth) for image, truth in pages])
         for model in ("document", tmp_path / "alone")

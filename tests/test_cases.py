@@ -32,13 +32,12 @@ BRIGHT = {"dim-and-bright", "discs", "heaps", "white-on-black"}
 every_case = pytest.mark.parametrize("name", LEAST_F)
 
 
-@pytest.fixture(params=["adaptive", "document"])
-def found(request):
-    def run(name):
-        image, truth = case(name)
-        return image, truth, fs.analyze(image, "adaptive" if name in BRIGHT else request.param).objects
+on_pages = pytest.mark.parametrize("model", ["adaptive", "document"])
 
-    return run
+
+def found(name, model):
+    image, truth = case(name)
+    return image, truth, fs.analyze(image, model).objects
 
 
 def opened(mask, size):
@@ -125,46 +124,58 @@ def test_touching_discs_are_counted_apart():
     assert fs.measure(analysis, split=False)["area"].size < 70
 
 
-def test_the_block_is_solid_and_its_shadow_is_paper(found):
-    _, truth, objects = found("black-block")
+@on_pages
+def test_the_block_is_solid_and_its_shadow_is_paper(model):
+    _, truth, objects = found("black-block", model)
     assert objects[cv2.erode(opened(truth, 50).astype(np.uint8), np.ones((5, 5))) > 0].all()
     assert not objects[170:440, 380:].any()
 
 
-def test_hairlines_are_kept(found):
-    _, truth, objects = found("hairlines")
+@on_pages
+def test_hairlines_are_kept(model):
+    _, truth, objects = found("hairlines", model)
     assert objects[truth & ~opened(truth, 3)].mean() >= 0.9
 
 
-def test_text_in_the_gutter_is_kept(found):
-    _, truth, objects = found("gutter")
+@on_pages
+def test_text_in_the_gutter_is_kept(model):
+    _, truth, objects = found("gutter", model)
     assert objects[:, :90][truth[:, :90]].mean() >= 0.9
 
 
-def test_letters_in_the_banner_stay_white(found):
-    _, truth, objects = found("banner")
+@on_pages
+def test_letters_in_the_banner_stay_white(model):
+    _, truth, objects = found("banner", model)
     band = np.s_[50:150, 30:600]
     assert (~objects[band])[~truth[band]].mean() >= 0.9
 
 
-def test_the_highlighted_band_is_paper(found):
-    _, truth, objects = found("highlighter")
+@on_pages
+def test_the_highlighted_band_is_paper(model):
+    _, truth, objects = found("highlighter", model)
     band = np.s_[45:160, 20:615]
     assert objects[band][~truth[band]].mean() < 0.03
 
 
 @pytest.mark.parametrize(
-    ("name", "faintest"), [("two-inks", np.greater), ("heaps", np.less), ("dim-and-bright", np.less)]
+    ("name", "model", "faintest"),
+    [
+        ("two-inks", "adaptive", np.greater),
+        ("two-inks", "document", np.greater),
+        ("heaps", "adaptive", np.less),
+        ("dim-and-bright", "adaptive", np.less),
+    ],
 )
-def test_the_faintest_quarter_is_kept(found, name, faintest):
-    image, truth, objects = found(name)
+def test_the_faintest_quarter_is_kept(name, model, faintest):
+    image, truth, objects = found(name, model)
     tone = cv2.medianBlur(image, 5)
     faint = truth & faintest(tone, np.quantile(tone[truth], 0.75 if faintest is np.greater else 0.25))
     assert objects[faint].mean() >= 0.9
 
 
-def test_the_scanner_border_is_white(found):
-    _, _, objects = found("scanner-border")
+@on_pages
+def test_the_scanner_border_is_white(model):
+    _, _, objects = found("scanner-border", model)
     assert not objects[:, :55].any()
     assert not objects[445:].any()
 
@@ -228,7 +239,7 @@ def test_a_saturated_or_no_data_patch_erases_nothing(name, value):
     spoilt[-20:, -20:] = value
     objects = fs.analyze(spoilt).objects[:-40]
     assert objects[truth[:-40]].mean() > 0.9
-    assert f_measure(objects[:, :350], truth[:-40, :350]) > LEAST_F[name] - 3
+    assert f_measure(objects, truth[:-40]) > LEAST_F[name] - 3
 
 
 def test_a_blank_stays_blank_at_any_depth_and_beside_lost_pixels():
@@ -238,7 +249,7 @@ def test_a_blank_stays_blank_at_any_depth_and_beside_lost_pixels():
         assert fs.segment(other).all()
 
 
-@pytest.mark.parametrize("radius", [2.5, 3, 5])
+@pytest.mark.parametrize("radius", [1.5, 2, 3, 5])
 def test_one_small_clear_object_is_no_blank(radius):
     truth = discs((160, 160), [(70, 90)], radius)
     assert fs.measure(fs.analyze(grainy(40 + 150.0 * truth)))["area"].size == 1
@@ -249,11 +260,6 @@ def test_a_few_pale_words_do_not_turn_shading_into_ink(shape):
     ink = np.zeros(shape)
     ink[:200, :400] = print_on((200, 400))
     assert f_measure(~fs.segment(grainy(np.linspace(220, 150, shape[1]) - 60 * ink)), ink > 0.5) > 90
-
-
-def test_a_dot_that_passes_for_hot_pixels_raises_a_doubt():
-    analysis = fs.analyze(grainy(40 + 150.0 * discs((160, 160), [(70, 90)], 1.5)))
-    assert analysis.objects.any() or "tiny marks" in analysis.doubts[0]
 
 
 def test_a_blank_page_in_a_scanner_border_is_blank():

@@ -57,7 +57,7 @@ class TestLargePlanes:
 
 
 def test_two_phases_keep_their_sides(public, request):
-    images = [pair.load()[0] for pair in pairs(public / "data", test=False) if pair.group == "materials"]
+    images = [pair.image() for pair in pairs(public / "data", ["materials"], test=False)]
     whole = [fs.analyze(np.pad(image, [(0, 1024)] * 2, "symmetric")[:1024, :1024]) for image in images]
     request.getfixturevalue("small_blocks")
     with pytest.MonkeyPatch.context() as patch:

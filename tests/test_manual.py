@@ -15,6 +15,8 @@ import tifffile
 from pictures import discs, field, page
 from PIL import Image
 
+import firstspike as fs
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NEEDS = {".zarr": "zarr", "dask": "dask", ".pdf": "pikepdf", "train": "torch", "ocrmypdf": "ocrmypdf"}
@@ -42,6 +44,10 @@ def lay_out_files(text):
     for name in "cell.tif", "cells/a.tif", "sem/a.tif":
         Path(name).parent.mkdir(exist_ok=True)
         tifffile.imwrite(name, field())
+    for folder, number in itertools.product(["nuclei", "labels"] * ("--objects" in text), range(3)):
+        Path(folder).mkdir(exist_ok=True)
+        planes = {"nuclei": field(seed=number), "labels": fs.label(field() > 1200).astype(np.uint8)}
+        Image.fromarray(planes[folder]).save(f"{folder}/{number}.png")
     Path("drawn").mkdir()
     for name in "core.png", "drawn/a.png":
         Image.fromarray(discs((128, 128), [(64, 64)], 60)).save(name)

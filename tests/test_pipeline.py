@@ -3,12 +3,12 @@
 import json
 import logging
 import pickle
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 import tifffile
-from firstspike.models.firing import Network
 from pictures import case, mosaic, page
 
 import firstspike as fs
@@ -18,6 +18,7 @@ from firstspike.engine import pipeline
 from firstspike.engine.blocks import Stack
 from firstspike.engine.executors import Executor
 from firstspike.engine.protocol import Decision, Prediction
+from firstspike.neurons import network
 from firstspike.pixels import Planes
 
 
@@ -59,8 +60,8 @@ class Red:
             "objects",
             9.0,
             top / 255,
-            {doubt: (0, 0, *shape)},
-            np.ones((2, 2)),
+            places={doubt: (0, 0, *shape)},
+            field=np.ones((2, 2)),
         )
 
 
@@ -127,11 +128,11 @@ def test_a_predictor_survives_pickling(model):
 
 def test_a_small_plane_is_surveyed_once_and_fires_once(monkeypatch):
     calls = []
-    for owner, name in (summary, "survey"), (Network, "fire"):
+    for owner, name in (summary, "survey"), (network, "respond"):
         original = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *given, f=original: calls.append(f.__name__) or f(*given))
     fs.analyze(page()[0])
-    assert calls == ["survey", "fire"]
+    assert calls == ["survey", "respond"]
 
 
 @pytest.mark.parametrize("name", ["blank-page", "empty-field"])
@@ -166,6 +167,8 @@ def test_verbose_names_each_page_and_is_off_by_default(command):
         "two.tif", np.stack([page()[0], page()[0] * 0 + 250]), photometric="minisblack", metadata=None
     )
     _, _, said = command("segment", "two.tif", "-o", "a.tif", "-v")
-    assert "two.tif, page 1: dark foreground. Calibration took" in said
-    assert "two.tif, page 2: dark foreground, blank." in said
+    assert re.search(
+        r"two.tif, page 1: page, dark foreground, size [\d.]+ px, risk [\d.]+\. Calibration took", said
+    )
+    assert re.search(r"two.tif, page 2: page, dark foreground, .*blank", said)
     assert command("segment", "two.tif", "-o", "b.tif")[2] == ""

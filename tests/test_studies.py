@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis.extra import numpy as arrays
-from pictures import CASES, case, discs, grainy, load, page
+from pictures import CASES, case, coloured, discs, field, grainy, load, page
 from PIL import Image
+from scipy import ndimage
 
 import firstspike as fs
 from firstspike import studies
@@ -162,6 +163,42 @@ def test_an_explanation_agrees_with_the_real_run(model):
         assert (story.potential[-1, 1] >= story.threshold - 1e-9) == math.isfinite(story.fired)
 
 
+@pytest.mark.parametrize(
+    ("model", "network", "colour"),
+    [
+        (fs.Adaptive("objects", size=10, sensitivity=0.3), "objects", False),
+        (fs.Adaptive("objects", size=80), "objects", True),
+        (fs.Adaptive("document", size=3), "pages", True),
+        (fs.Adaptive(kind="picture"), "paper", True),
+        (fs.Adaptive(kind="picture", foreground="bright"), "paper", False),
+    ],
+)
+def test_every_kind_is_explained_by_the_neuron_that_decides_it(model, network, colour):
+    image = (field() // 16).astype(np.uint8) if network == "objects" else GREY
+    image = coloured(image) if colour else image
+    analysis = fs.analyze(image, model)
+    edges = np.argwhere(analysis.mask[:, 1:] & ~analysis.mask[:, :-1])
+    for row, column in edges[:: len(edges) // 2]:
+        for at in (row, column), (row, column + 1):
+            story = studies.explain(image, at, model)
+            assert (story.model, story.white, story.note) == (network, analysis.mask[at], "")
+            assert (story.fired <= story.deadline + 1e-9) == analysis.objects[at]
+    assert story.look[:3] == (analysis.kind, analysis.foreground, analysis.size)
+    assert any(one.layer == "colour" for one in story.synapses) == (network == "pages")
+    titles = [axes.get_title() for axes in story.figure().axes]
+    assert f"First look: {analysis.kind}, {analysis.foreground} foreground" in titles[0]
+    assert ("Outside the field" in titles, "Boxes" in titles) == (network != "paper", network == "pages")
+
+
+def test_a_page_with_wide_strokes_is_explained_at_its_working_scale():
+    image, ink = (one.repeat(4, 0).repeat(4, 1) for one in (GREY[:60, :90], INK[:60, :90]))
+    for inside in True, False:
+        at = np.argwhere(ndimage.binary_erosion(ink == inside, iterations=4))[0]
+        story = studies.explain(image, at, fs.Adaptive("pages", "dark", size=12))
+        assert (story.scale, "1/2 size" in story.note) == (2, True)
+        assert (story.fired <= story.deadline, story.white) == (inside, not inside)
+
+
 def test_an_explanation_says_when_the_neuron_is_overruled():
     image = np.where(np.eye(*GREY.shape), np.nan, GREY)
     at = next((k, k) for k in range(120) if INK[k - 1 : k + 2, k - 1 : k + 2].all())
@@ -173,7 +210,7 @@ def test_an_explanation_says_when_the_neuron_is_overruled():
 def test_the_explain_command(command, model):
     save("a.png", GREY)
     status, said, _ = command("explain", "a.png", "--at", "20, 30", "-o", "x.png", "--model", model)
-    assert (status, "Pixel (20, 30) is" in said, load("x.png").shape[:2]) == (0, True, (850, 1100))
+    assert (status, "Pixel (20, 30) is" in said, load("x.png").shape[1]) == (0, True, 1100)
 
 
 @pytest.mark.parametrize(

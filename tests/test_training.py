@@ -10,33 +10,53 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from firstspike.training.mixture import Mixture
-from firstspike.training.recipes import GENERAL
-from firstspike.training.samples import draw_sample, prepare
-from pictures import COMMAND, grainy, hear_ctrl_c, load, page, print_on
+from pictures import COMMAND, DATA, coloured, discs, field, grainy, hear_ctrl_c, load, page, print_on
 from PIL import Image
 
 import firstspike as fs
 from firstspike.models import weights
-from firstspike.neurons.network import respond
-from firstspike.scores import f_measure
-from firstspike.training.collections import pairs
-from firstspike.training.labelled import read_labelled
+from firstspike.neurons.cells import GREY_INPUTS
+from firstspike.neurons.centre import BACKGROUND_TICK, MARGIN, RAW, SPAN_TICKS
+from firstspike.neurons.network import Inputs, respond
+from firstspike.scores import f_measure, object_f
+from firstspike.training.collections import OBJECT_GROUPS, PAGE_GROUPS, pairs
+from firstspike.training.labelled import Labelled, read_labelled
+from firstspike.training.scenes.scene import Scene
 
 torch = pytest.importorskip("torch")
-from firstspike.training.descent import Descent, loss_of  # noqa: E402
-
-from firstspike.training import network  # noqa: E402
+from firstspike.training import learners, network, pages  # noqa: E402
+from firstspike.training.optimizer import Optimizer  # noqa: E402
 
 
 def crops(count, seed=0):
-    mixture = Mixture([], [], seed)
-    return [draw_sample(mixture.rng, mixture.pick()[0], 64, 1) for _ in range(count)]
+    """Of a small page, turned and damaged."""
+    image, ink = page()
+    rng, scene = np.random.default_rng(seed), Scene.of(coloured(image), ink, False, "page")
+    return [pages.draw_sample(rng, scene, 64, 1) for _ in range(count)]
+
+
+@pytest.fixture
+def _steps_for_seconds(monkeypatch):
+    """A clock that counts steps, so that a slow machine trains as far as a fast one."""
+    ticks = itertools.count()
+    monkeypatch.setattr("firstspike.training.fitting.time", SimpleNamespace(monotonic=lambda: next(ticks)))
+
+
+@pytest.fixture
+def _one_step(monkeypatch):
+    monkeypatch.setattr("firstspike.training.fitting._CHECKS", 1)
+    monkeypatch.setattr("firstspike.training.fitting._LUCK", 100)
+    monkeypatch.setattr(learners, "_WINDOW_BATCHES", 1)
+    monkeypatch.setattr(learners, "_SYNTHETIC", 0)
 
 
 def test_the_test_part_is_never_trained_on(public):
-    training, test = ({pair.path for pair in pairs(public / "data", test=part)} for part in (False, True))
-    assert (len(training), len(test), training & test) == (249, 144, set())
+    training, test, both = (
+        {pair.path for pair in pairs(public / "data", PAGE_GROUPS + OBJECT_GROUPS, test=part)}
+        for part in (False, True, None)
+    )
+    assert (training | test, training & test) == (both, set())
+    assert 0.3 < len(test) / len(both) < 0.4
     assert not any("dibco2013" in path.parts or "dibco2014" in path.parts for path in training)
 
 
@@ -44,57 +64,46 @@ def test_the_backward_pass_is_the_transpose_of_the_forward_pass():
     samples, generator = crops(2), torch.Generator().manual_seed(0)
     gains = (0.5 + torch.rand(2, 16, 7, 16, generator=generator)).requires_grad_()
     error = torch.rand(2, 64, 64, generator=generator)
-    weighed = (network.OutputNeurons.apply(gains, samples) * error).sum()
+    weighed = (pages._OutputNeurons.apply(gains, samples) * error).sum()
     weighed.backward()
     assert (gains.grad * gains).sum().item() == pytest.approx(weighed.item(), rel=1e-3)
 
 
 def test_descent_learns_and_rounding_keeps_the_mask():
-    image, ink = page((128, 192))
-    samples = [prepare(image, ink, np.ones_like(ink), 220.0, -170.0)]
+    image, ink = page((128, 128))
+    sample = pages.draw_sample(np.random.default_rng(0), Scene.of(image, ink, False, "page"), 128, 1, False)
     torch.manual_seed(0)
-    descent = Descent(network.new_surround(GENERAL.plan))
-    losses = [descent.down(loss_of(descent.leads(samples), samples), 0.005) for _ in range(40)]
+    surround = network.TorchNetwork("1x48 2x48 3x48 +3x32 1x32", sample.features.shape[-1])
+    surround.layers[-1].bias.data.view(4, -1)[:, :2] = torch.tensor([-0.5, 0.4])
+    optimizer = Optimizer(surround)
+    losses = [optimizer.step(pages.loss_of(surround, [sample]), 0.005) for _ in range(40)]
     assert losses[-1] < losses[0] / 3
-    exact = descent.leads(samples)[0].detach().numpy() > 0
-    layers = network.to_spiking(descent.network, [network.stimulus(samples)])
-    spiking = weights.Weights(layers, np.zeros(1), "test")
-    (strip,) = respond(image, 220.0, -170.0, spiking.surround, 64).strips(slice(0, 128), 0.0)
+    exact = pages.leads_of(surround, [sample])[0].detach().numpy() > 0
+    layers = network.to_spiking(surround, [pages.stimulus([sample])])
+    spiking = weights.Weights({"surround": layers}, weights.PAGE_INPUT, "test").network("surround")
+    raw = sample.layers[RAW, MARGIN:-MARGIN, MARGIN:-MARGIN].copy()
+    (strip,) = respond(Inputs(raw, float(BACKGROUND_TICK), float(SPAN_TICKS)), spiking, 64).strips(
+        slice(0, 128), 0.0
+    )
     assert np.mean((strip.lead() > 0) != exact) < 0.002
 
 
 def test_the_command_is_seeded(tmp_path):
     files = [tmp_path / "a.safetensors", tmp_path / "b.safetensors"]
-    words = [
-        sys.executable,
-        "-m",
-        "firstspike.training.shipped",
-        "document",
-        "--steps",
-        "3",
-        "--pictures",
-        "5",
-    ]
+    words = [sys.executable, "-m", "firstspike.training.shipped", "objects", "--steps", "3"]
     runs = [subprocess.Popen([*words, "--data", tmp_path, "--fonts", tmp_path, "-o", file]) for file in files]
     assert [run.wait() for run in runs] == [0, 0]
     assert weights.load(files[0]).checksum() == weights.load(files[1]).checksum()
 
 
 def test_weights_come_back_from_their_file_as_the_same_network():
-    layers, samples = weights.load("general").layers, crops(6)
-    closed_form = network.from_spiking(layers).activations(network.stimulus(samples))[-1].permute(0, 2, 3, 1)
-    ticks = np.stack([weights.load("general").surround(sample.features) for sample in samples])
-    assert np.abs((closed_form.detach().numpy() * 32 + 128).clip(0, 255) - ticks).mean() < 1.5
-
-
-def test_narrowing_drops_the_neurons_that_say_nothing():
-    torch.manual_seed(0)
-    wide, batch = network.ClosedForm("1x6 2x6 +1x6 1x2", 3), torch.randn(2, 3, 8, 8)
-    with torch.no_grad():
-        for steady, layer in enumerate(wide.convolutions[:-1]):
-            layer.bias[:], layer.weight[steady] = 3, 0
-    slim = network.narrowed(wide, "1x5 2x5 +1x5 1x2", batch)
-    assert torch.allclose(slim(batch), wide(batch), atol=1e-5)
+    shipped, samples = weights.load("pages"), crops(6)
+    closed_form = network.from_spiking(shipped.networks["surround"]).activations(pages.stimulus(samples))[-1]
+    ticks = np.stack([shipped.network("surround")(sample.features) for sample in samples])
+    assert (
+        np.abs((closed_form.permute(0, 2, 3, 1).detach().numpy() * 32 + 128).clip(0, 255) - ticks).mean()
+        < 1.5
+    )
 
 
 def pale_and_black(seed):
@@ -115,22 +124,107 @@ def collection(count=3, partial=False):
         Image.fromarray(mask).save(f"masks/{seed}_gt.png")
 
 
-def test_three_partly_labelled_images_teach_what_the_default_cannot_know(command, monkeypatch):
+@pytest.mark.usefixtures("_steps_for_seconds")
+def test_three_partly_labelled_images_teach_what_the_default_cannot_know(command):
     collection(partial=True)
-    ticks = itertools.count()  # a clock that counts steps, so that a slow machine trains as far as a fast one
-    monkeypatch.setattr("firstspike.training.fitting.time", SimpleNamespace(monotonic=lambda: next(ticks)))
     status, said, _ = command(
         "train", "images", "masks", "-o", "mine", "--minutes", "2.5", "--start", "general"
     )
     assert (status, "black in masks, which is dark" in said, "Use it with" in said) == (0, True, True)
     image, truth = pale_and_black(8)
     assert f_measure(~fs.segment(image, "mine"), truth) > f_measure(~fs.segment(image), truth) + 10
-    assert (fs.Adaptive("mine").foreground, fs.analyze(image, "mine").weights_version) == (
-        "dark",
-        "general-1+trained",
+    assert fs.Adaptive("mine").foreground == "dark"
+    assert fs.analyze(image, "mine").weights_version == weights.load("pages").version + "+trained"
+
+
+def dumbbells(seed):
+    """Pairs of discs that their owner counts as one object each, which the default would never guess."""
+    rng, labels = np.random.default_rng(seed), np.zeros((180, 180), np.uint8)
+    for number, place in enumerate(np.ndindex(3, 3), 1):
+        middle, angle = np.add(place, 0.5) * 60 + rng.uniform(-4, 4, 2), rng.uniform(0, 7)
+        half = 9.5 * np.array([np.sin(angle), np.cos(angle)])
+        labels[discs(labels.shape, [middle - half, middle + half], 11)] = number
+    return grainy(20 + 120.0 * (labels > 0), seed=seed), labels
+
+
+def labelled_fields(count=3, draw=dumbbells):
+    for folder in "images", "masks":
+        Path(folder).mkdir()
+    for seed in range(count):
+        for folder, plane in zip(("images", "masks"), draw(seed), strict=True):
+            Image.fromarray(plane).save(f"{folder}/{seed}.png")
+
+
+@pytest.mark.usefixtures("_steps_for_seconds")
+def test_five_label_images_teach_what_one_object_is(command):
+    labelled_fields(5)
+    status, said, _ = command("train", "images", "masks", "-o", "mine", "--objects", "--minutes", "1.5")
+    assert (status, "from objects" in said, "object F" in said, "Use it with" in said) == (0, *[True] * 3), (
+        said
     )
+    image, truth = dumbbells(8)
+    default, mine = (object_f(fs.label(fs.analyze(image, model)), truth) for model in ("adaptive", "mine"))
+    assert mine >= max(90, default + 10)
 
 
+@pytest.mark.usefixtures("_one_step")
+@pytest.mark.parametrize(
+    ("start", "origin"),
+    [
+        ("document", "document"),
+        ("objects", "objects"),
+        ("general", "objects"),
+        *[(DATA / name / "weights.safetensors",) * 2 for name in ("format-1", "format-2")],
+    ],
+    ids=["document", "objects", "general", "format 1", "format 2"],
+)
+def test_trained_weights_keep_the_input_of_their_start(command, start, origin):
+    labelled_fields(draw=lambda seed: (coloured(dumbbells(seed)[0]), dumbbells(seed)[1] > 0))
+    assert command("train", "images", "masks", "-o", "mine", "--minutes", "1e-6", "--start", start)[0] == 0
+    mine, begun = weights.load("mine"), weights.load(origin)
+    assert (mine.input, mine.version, mine.foreground) == (begun.input, f"{begun.version}+trained", "bright")
+    assert mine.checksum() != begun.checksum()
+    if "colour" not in begun.input:
+        assert not mine.networks["surround"][0].weights[:, GREY_INPUTS:].any()
+
+
+@pytest.mark.parametrize("learner", [learners.PagesLearner, learners.ObjectsLearner])
+def test_a_users_crops_keep_their_colour_and_get_the_scale_and_maps_of_use(learner):
+    truth = discs((400, 400), [(200, 200)], 90)
+    image = coloured(grainy(20 + 120.0 * truth)).astype(np.uint16) * 40
+    on_pages = learner is learners.PagesLearner
+    start = fs.Adaptive("pages" if on_pages else "objects", "bright", size=20 if on_pages else 84)
+    made = learner([Labelled("a", image, truth, np.ones_like(truth))], start, 0)
+    (own,), seen = made.images, fs.analyze(image, start)
+    samples = [made.sample(own) for _ in range(12)]
+    assert own.scale == 4
+    assert all(one.colour if on_pages else np.ptp(one.stimulus.spikes[..., -4:]) > 9 for one in samples)
+    assert 0.7 < np.median([one.target.truth.mean() for one in samples]) / truth.mean() < 1.6
+    outside = 0 if own.scene.maps is None else np.mean(own.scene.maps[..., 0] > 0)
+    assert outside == pytest.approx(np.mean(seen.field < 0.5), abs=0.02)
+
+
+def test_label_images_keep_touching_objects_apart_and_painted_masks_keep_their_meaning(here):
+    painted = np.repeat([[0, 1, 2, 0, 2]], 20, 1).repeat(60, 0).astype(np.uint8)
+    labelled_fields(draw=lambda seed: (grainy(20.0 + 60 * painted, seed=seed), painted))
+    (numbered, *_), _ = read_labelled(Path("images"), Path("masks"), None, objects=True)
+    assert (numbered.objects[0, ::20].tolist(), numbered.known.all()) == ([0, 1, 2, 0, 3], True)
+    for objects in False, True:
+        (one, *_), _ = read_labelled(Path("images"), Path("masks"), True, unlabelled=0, objects=objects)
+        assert np.array_equal([one.truth, one.known], [painted == 2, painted > 0])
+        assert (one.objects is not None) == objects
+
+
+def test_objects_need_label_images_and_weights_that_give_depth(command):
+    labelled_fields()
+    words = "train", "images", "masks", "-o", "mine", "--objects"
+    assert "pages does not" in command(*words, "--start", "pages")[2]
+    Image.fromarray(field(shape=(180, 180))).save("masks/1.png")
+    status, _, complaint = command(*words)
+    assert (status, "no label image" in complaint, Path("mine").exists()) == (2, True, False)
+
+
+@pytest.mark.usefixtures("_one_step")
 def test_it_says_when_it_did_not_beat_the_default(command):
     collection()
     for seed in range(3):
