@@ -186,7 +186,7 @@ def test_a_folder_becomes_one_file_in_natural_order_with_true_sizes(command):
         status, said, _ = command("segment", "box", "-o", book)
         assert (status, said.splitlines()[-1].startswith("5 pages in 5 files")) == (0, True)
     with pikepdf.open("book.pdf") as book:
-        sizes = [[float(length) for length in sheet.MediaBox[2:]] for sheet in book.pages]
+        sizes = [[float(length) for length in sheet.MediaBox][2:] for sheet in book.pages]
     assert np.allclose(sizes, [[48, 28.8], *([72, 0.72 * rows] for rows in (130, 140, 150, 160))], atol=0.02)
     for number, ((_, ink), mask) in enumerate(zip(scans, planes("book.tif"), strict=True), 1):
         assert f_measure(mask == 0, ink) > 85
