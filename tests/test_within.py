@@ -196,3 +196,16 @@ def test_doubts_about_the_regions_are_reported(command, monkeypatch):
     assert (
         "in its regions, they are faint" in command("count", "a.tif", "-o", "t.csv", "--within", "a.tif")[1]
     )
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("copies", [1, 8])
+def test_alike_takes_a_large_plate_with_an_empty_first_well_and_colour(command, copies):
+    grey = (field() // 16).astype(np.uint8)
+    Image.fromarray(grainy(np.full((128, 128), 20))).save("a.png")
+    for number in range(copies):
+        Image.fromarray(grey).save(f"b{number}.png")
+        Image.fromarray(np.dstack([grey[:60]] * 3)).save(f"c{number}.png")
+    assert command("count", ".", "-o", "t.csv", "--alike")[0] == 0
+    assert [int(row["count"]) for row in rows("t.summary.csv")] == [0] + [3] * copies + [2] * copies
+    assert len({row["size"] for row in rows("t.summary.csv")[1:]}) == 1

@@ -23,6 +23,7 @@ from firstspike.engine.executors import Executor
 from firstspike.files.picture import Index, Picture
 from firstspike.files.reading import open_document
 from firstspike.objects.regions import Regions, blanked
+from firstspike.pixels import to_grey
 from firstspike.tiling import Region, shape_of
 
 
@@ -63,16 +64,16 @@ class _Padded:
 
     file: _OpenFile
     number: int
+    colour: bool  # a stack is all RGB or all grey, and of one dtype
 
     def __getitem__(self, window: Region) -> np.ndarray:
-        pixels = np.empty((0, 0), np.float32)
+        samples = (3,) * self.colour
+        pixels = np.empty((0, 0, *samples), np.float32)
         with suppress(Exception):
             pixels = self.file.read(self.number, window)
-        if pixels.shape[:2] == shape_of(window):
-            return pixels
         dtype = np.result_type(pixels.dtype, np.float32)
-        padded = np.full((*shape_of(window), *pixels.shape[2:]), np.nan, dtype)
-        padded[: pixels.shape[0], : pixels.shape[1]] = pixels
+        padded = np.full((*shape_of(window), *samples), np.nan, dtype)
+        padded[: pixels.shape[0], : pixels.shape[1]] = pixels if self.colour else to_grey(pixels)
         return padded
 
 
@@ -83,19 +84,20 @@ def _calibrated(
     def opened(index: int) -> _OpenFile:
         return _OpenFile(inputs.sources[index].path, counting, withins[index])
 
-    def planes() -> Iterator[tuple[int, int, int, int]]:
+    def planes() -> Iterator[tuple[int, int, int, int, bool]]:
         for index, source in enumerate(inputs.sources):
             with suppress(Exception):  # its own job says what is wrong with it
                 file = opened(index)
                 if not is_later_part(file.document, source.path, inputs):
                     for number, (picture, _, _) in enumerate(file.planes):
-                        picture.pick(counting.masks.channel)
-                        yield index, number, *counting.masks.cropped_size(picture)
+                        colour = picture.pick(counting.masks.channel) is None and picture.colour
+                        yield index, number, *counting.masks.cropped_size(picture), colour
 
     if not (found := list(planes())):
         return counting.masks.model
     shape = len(found), max(one[2] for one in found), max(one[3] for one in found)
-    stack = Stack(shape, lambda at: _Padded(opened(found[at][0]), found[at][1]), executor)
+    colour = all(one[4] for one in found)
+    stack = Stack(shape, lambda at: _Padded(opened(found[at][0]), found[at][1], colour), executor)
     model: Model = counting.masks.model.calibrate(stack).model
     return model
 

@@ -85,7 +85,7 @@ class AdaptivePredictor:
             blank,
             kind=kind,
             size=None if blank else self.fixed.size,
-            field=None if kind == "picture" else 1 - chances[..., OUTSIDE],
+            field=None if exact or kind == "picture" else 1 - chances[..., OUTSIDE],
             pictures=chances[..., PICTURES] if kind == "page" else None,
             boxes=chances[..., BOXES] if kind == "page" else None,
             **verdict._asdict(),
