@@ -17,9 +17,8 @@ def pages(data):
     for kind, image, _ in synthetic_pages(data):
         if kind in ("Clean", "Shadow", "Stains"):
             yield "Synthetic print at 300 dpi", image
-    for pair in pairs(data, test=True):
-        if pair.group == "pages":
-            yield "Real manuscripts and old print", pair.load()[0]
+    for pair in pairs(data, ["pages"], test=True):
+        yield "Real manuscripts and old print", pair.image()
 
 
 if __name__ == "__main__":

@@ -56,8 +56,8 @@ def otsu(image):
     return to_grey(image) > filters.threshold_otsu(to_grey(image))
 
 
-def sauvola(image, window=25, k=0.2):
-    return to_grey(image) > filters.threshold_sauvola(to_grey(image), window, k)
+def sauvola(image):
+    return to_grey(image) > filters.threshold_sauvola(to_grey(image), 25, 0.2)
 
 
 def mask(image, model):
@@ -133,7 +133,7 @@ if __name__ == "__main__":
     if given.only in (None, "receipts"):
         receipts(data / "receipts", methods)
     if given.only in (None, "synthetic"):
-        synthetic(data, methods | {"Sauvola, 51 px, k 0.1": partial(sauvola, window=51, k=0.1)})
+        synthetic(data, methods)
     if given.only in (None, "erasure"):
         # Tesseract changes its mind at any change of an image, so the peers' losses are the yardstick.
         erasure(given.pages or data / "wild" / "pages", methods)

@@ -15,6 +15,7 @@ from skimage import data
 
 import firstspike as fs
 from firstspike.batch import planes as batch_planes
+from firstspike.files.reading import open_document
 from firstspike.scores import f_measure
 
 SHAPE = 480, 640
@@ -90,6 +91,19 @@ def test_a_picture_on_a_page_is_kept_as_it_was_scanned(command, decided):
     for view in views("out.pdf", 1, scan.shape):
         assert np.abs(view[160:320, 240:480, 0].astype(int) - scan[160:320, 240:480]).mean() < 5
         assert f_measure(view[:130, :, 0] < 128, INK[:130]) > 85
+
+
+@pytest.mark.parametrize("name", ["camera", "coins", "moon", "brick"])
+def test_a_grey_photograph_keeps_its_tones_even_if_the_map_misses_it(command, decided, name):
+    scan, place = 228 - 190 * print_on((700, 600), 16), np.s_[300:520, 200:460]
+    scan[286:534, 186:474] = 228
+    scan[place] = 25 + 0.8 * cv2.resize(getattr(data, name)(), (260, 220), interpolation=cv2.INTER_AREA)
+    decided(kind="page", pictures=None)
+    Image.fromarray(grainy(scan, 2)).save("a.png")
+    assert command("segment", "a.png", "-o", "out.pdf", "--upscale", 1)[0] == 0
+    assert sorted(depths("out.pdf")) == [1, 8]
+    view = views("out.pdf", 1, scan.shape)[1][..., 0]
+    assert (np.abs(view[place] - scan[place]).mean() < 5, np.median(view[:280])) == (True, 255)
 
 
 @pytest.mark.parametrize(
@@ -257,7 +271,9 @@ def test_every_page_of_a_pdf_becomes_a_mask(command):
     scan, text, covered = planes("out.tif")
     assert f_measure(scan == 0, INK) > 90
     assert (text.shape, 0.002 < np.mean(text == 0) < 0.1) == ((300, 600), True)
-    assert np.mean(covered[60:140, 60:540] == 0) > 0.99
+    with open_document(Path("in.pdf"), every_page=True) as document:
+        drawn = [picture.read((), None) for picture in document.pictures][2]
+    assert (drawn.shape[:2], drawn[60:140, 60:540].max()) == (covered.shape, 0)
     with tifffile.TiffFile("out.tif") as out:
         assert [one.resolution for one in out.pages] == [(72, 72), (300, 300), (300, 300)]
 

@@ -34,6 +34,11 @@ def stretched(coarse: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return cv2.resize(coarse, (shape[1], shape[0]), interpolation=cv2.INTER_LINEAR)
 
 
+def resized(area: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    size = shape[1], shape[0]
+    return cv2.resize(area.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+
+
 def marked(
     chances: np.ndarray | None, shape: tuple[int, ...], least: float = 0.5, unknown: bool = False
 ) -> np.ndarray:

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from firstspike.api import Analysis, ModelLike, analyze, for_pages, resolve
 from firstspike.pixels import Planes, to_grey
 from firstspike.scans.background import grown, in_8_bits, marked, paper_under, stroke_width
+from firstspike.scans.pictures import pictures_in
 
 _RIM = 2  # pixels around a mark, which hold its soft edge
 _QUIET = 0.06  # noise, as a share of the ink's contrast, that costs an OCR engine nothing
@@ -58,7 +59,7 @@ def cleaned(pixels: np.ndarray, analysis: Analysis) -> np.ndarray:
     faint &= marked(analysis.field, ink.shape, _OFF_PAGE, unknown=True)
     # Ink is given in linear light. That deepens pale print, which Tesseract's one threshold would break.
     marks = np.where(near, cv2.multiply(flat, flat, scale=1 / 255), np.where(grown(faint, _RIM), flat, 255))
-    pictures = marked(analysis.pictures, ink.shape)
+    pictures = pictures_in(grey, analysis)
     return np.where(pictures, to_grey(in_8_bits(pixels)), marks) if pictures.any() else marks
 
 

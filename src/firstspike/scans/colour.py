@@ -15,6 +15,7 @@ _BROWNEST = 0.12, 1.2  # the most extra absorption of blue: on bare paper, and m
 _VIVID, _TINGED = 0.13, 0.06
 # By a cell's share of ink, in 255ths: how much stronger its ink's colour is than its mean colour.
 _UNMIXING = np.interp(np.arange(256), (0, 40, 100, 255), (1, 2.2, 2.2, 1)).astype(np.float32)
+_BLACK = 0.3  # the most that black ink reflects, of what its paper does
 _DIMMEST = 48  # a channel of paper that is darker than this holds more noise than colour
 _LEAST_MARK = 12  # squares of a stroke's width; a letter has about as many
 
@@ -24,8 +25,10 @@ def vividness(scan: np.ndarray, paper: np.ndarray, gain: np.ndarray | float = 1)
     paper = paper.astype(np.float32)
     red, green, blue = cv2.split(np.maximum(paper - scan, 0) * gain / np.maximum(paper, _DIMMEST))  # absorbed
     less_green, less_blue = green - red, blue - red
+    # Black ink is not as yellow as its paper, so beside it the ink seems blue.
+    least = -_BLACK * red * np.maximum(paper[..., 0] / np.maximum(paper[..., 2], _DIMMEST) - 1, 0)
     most = _BROWNEST[0] + _BROWNEST[1] * red
-    brown = np.clip((_BROWN * less_green + less_blue) / (_BROWN**2 + 1), 0, most)
+    brown = np.clip((_BROWN * less_green + less_blue) / (_BROWN**2 + 1), least, most)
     less_green, less_blue = less_green - _BROWN * brown, less_blue - brown
     # The range of the three channels, of which red is now 0.
     return np.maximum(np.maximum(abs(less_green), abs(less_blue)), abs(less_green - less_blue))

@@ -7,12 +7,22 @@ import numpy as np
 import scipy  # its subpackages are slow to import, and load on first use
 
 from firstspike.api import Analysis
-from firstspike.scans.background import disc, grown, in_8_bits, marked, shrunk, stretched, stroke_width
+from firstspike.pixels import to_grey
+from firstspike.scans.background import (
+    disc,
+    grown,
+    in_8_bits,
+    marked,
+    resized,
+    shrunk,
+    stretched,
+    stroke_width,
+)
 from firstspike.scans.colour import coloured, plain_paper
+from firstspike.scans.pictures import boxed, pictures_in
 
 _BLOCK = 8  # pixels. Patches begin on JPEG's grid, where coding a JPEG again loses least.
 _CELLS = 2, 6  # the least and the most pixels along a cell of the grid on which colour is found
-_PICTURE = 0.5, 0.25  # the chance that makes a picture, and the chance as far as which it then reaches
 # Colour is a picture, and no pen or highlighter, once thicker than this share of the page and these cells.
 _BROAD = 0.04, 18
 _PART_OF_WORD, _PART_OF_PAGE = (
@@ -46,32 +56,6 @@ class Layers(NamedTuple):
         return np.minimum(page, ink[..., None])
 
 
-def _boxed(area: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """The upright rectangles around those pieces of `area` that hold a seed."""
-    labels, boxes = scipy.ndimage.label(area)[0], np.zeros_like(area)
-    seeded = set(np.unique(labels[seeds]).tolist())
-    for label, region in enumerate(scipy.ndimage.find_objects(labels), 1):
-        if label in seeded:
-            boxes[region] = True
-    return boxes
-
-
-def _resized(area: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return cv2.resize(area.view(np.uint8), (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST_EXACT).view(
-        bool
-    )
-
-
-def pictures_in(analysis: Analysis) -> np.ndarray:
-    """Where the page has a picture, in rectangles."""
-    shape = analysis.mask.shape
-    if analysis.pictures is None or analysis.pictures.max() <= _PICTURE[0]:
-        return np.zeros(shape, bool)
-    coarse = shrunk(analysis.mask.view(np.uint8), _BLOCK).shape
-    sure, likely = (marked(analysis.pictures, coarse, chance) for chance in _PICTURE)
-    return _resized(grown(_boxed(likely, sure), 1), shape)
-
-
 def _in_whole_words(colour: np.ndarray, ink: np.ndarray) -> np.ndarray:
     """A word that is half in its own pale colour and half in black is hard to read."""
     words, last = scipy.ndimage.label(grown(ink, 1))
@@ -91,7 +75,7 @@ def _colour_in(
     cell = float(np.clip(stroke_width(ink), *_CELLS))
     paper = plain_paper(scan, ink, field & ~pictures)
     colour = coloured(scan, paper, ink, cell)
-    colour &= _resized(field & ~pictures, colour.shape)
+    colour &= resized(field & ~pictures, colour.shape)
     if not colour.any():
         return np.zeros_like(ink), np.zeros_like(ink), paper
     joined = cv2.morphologyEx(colour.view(np.uint8), cv2.MORPH_CLOSE, disc(2))
@@ -101,9 +85,9 @@ def _colour_in(
     solid = cv2.morphologyEx(solid.view(np.uint8), cv2.MORPH_CLOSE, disc(2))
     thickness = 2 * cv2.distanceTransform(np.pad(solid, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
     thick = thickness > max(_BROAD[0] * max(colour.shape), _BROAD[1])
-    areas = _boxed(grown(joined.view(bool), 2), thick)
+    areas = boxed(grown(joined.view(bool), 2), thick)
     marks = _in_whole_words(joined.view(bool) & ~areas, (shrunk(ink * np.uint8(255), cell) > 40) & ~areas)
-    return _resized(grown(marks, 1), ink.shape), _resized(areas, ink.shape), paper
+    return resized(grown(marks, 1), ink.shape), resized(areas, ink.shape), paper
 
 
 def _regions(area: np.ndarray) -> list[tuple[slice, slice]]:
@@ -112,7 +96,7 @@ def _regions(area: np.ndarray) -> list[tuple[slice, slice]]:
     padded = np.pad(area, ((0, -rows % _BLOCK), (0, -columns % _BLOCK)))
     blocks = shrunk(padded * np.uint8(255), _BLOCK) > 0
     boxes = blocks | cv2.morphologyEx(blocks.view(np.uint8), cv2.MORPH_CLOSE, disc(_GAP)).view(bool)
-    while not np.array_equal(larger := _boxed(boxes, boxes), boxes):
+    while not np.array_equal(larger := boxed(boxes, boxes), boxes):
         boxes = larger
     return [
         np.s_[
@@ -129,7 +113,7 @@ def layered(pixels: np.ndarray, analysis: Analysis, mask: np.ndarray) -> Layers:
     Pictures are kept as they were scanned. Coloured marks are kept on whitened paper.
     """
     scan, dark = in_8_bits(pixels), analysis.foreground == "dark"
-    tones = as_scanned = pictures_in(analysis)
+    tones = as_scanned = pictures_in(to_grey(scan if dark else ~scan), analysis)
     shown = scan
     if scan.ndim == 3:
         marks, areas, paper = _colour_in(scan if dark else ~scan, analysis, as_scanned)
@@ -148,4 +132,4 @@ def layered(pixels: np.ndarray, analysis: Analysis, mask: np.ndarray) -> Layers:
         patch[~kept] = 255
         patches.append(Patch(region, patch))
         tones[region] = kept
-    return Layers(mask | _resized(tones, mask.shape), patches, tones.shape)
+    return Layers(mask | resized(tones, mask.shape), patches, tones.shape)
