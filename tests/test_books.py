@@ -206,7 +206,7 @@ def test_a_folder_becomes_one_file_in_natural_order_with_true_sizes(command):
         assert f_measure(mask == 0, ink) > 85
         assert f_measure(views("book.pdf", number, ink.shape)[0][..., 0] < 128, ink) > 85
     with tifffile.TiffFile("book.tif") as book:
-        assert (book.pages[2].compression.name, book.pages[2].resolution) == ("CCITTFAX4", (200, 100))
+        assert (book.pages[2].compression, book.pages[2].resolution) == (4, (200, 100))  # Group 4
 
 
 def test_a_tiff_of_several_pages_and_a_poster_become_pdfs(command):
