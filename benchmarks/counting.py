@@ -19,9 +19,10 @@ from skimage import feature, filters, measure, segmentation
 import firstspike as fs
 from firstspike.pixels import to_grey
 from firstspike.scores import object_f
+from firstspike.training.collections import TRAINING_VOLUMES
 
 EMBRYO_SPACING = (2.0, 0.8, 0.8)  # micrometres
-TRAINING_EMBRYOS = 6
+
 # A threshold, the smoothing's sigma and the least distance between peaks. The last two are in diameters.
 RECIPES = list(product([filters.threshold_otsu, filters.threshold_li], [0.04, 0.1], [0.3, 0.5]))
 
@@ -42,7 +43,7 @@ def labelled_sets(data, test):
             chosen = [
                 (path, by_stem[path.stem])
                 for index, path in enumerate(sorted((folder / "images").iterdir()))
-                if test == (index >= TRAINING_EMBRYOS if group == "volumes" else index % 3 == 2)
+                if test == (index >= TRAINING_VOLUMES if group == "volumes" else index % 3 == 2)
             ]
             yield folder.name, EMBRYO_SPACING if group == "volumes" else None, chosen
 

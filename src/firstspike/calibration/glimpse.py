@@ -1,6 +1,5 @@
 """Choosing what the first look sees of a plane. This is ordinary arithmetic."""
 
-
 import cv2
 import numpy as np
 

@@ -88,12 +88,10 @@ def _calibrate(model: "Adaptive", planes: Sequence[Summary], shape: Sequence[int
     planes = [one for one in planes if one.lost is None or not one.lost.all()] or planes[:1]
     weights, plane = load("look"), planes[0]
     look = FirstLook(planes, weights.network("views"), weights.network("miniature"))
-    fixed, hesitation = model, Hesitation()
-    if "auto" in (model.kind, model.foreground) or (model.size is None and model.kind != "picture"):
-        seen = look.impression()
-        if all(one.featureless for one in planes):
-            seen = seen._replace(chances=dict.fromkeys(seen.chances, 0.0) | {"empty": 1.0})
-        fixed, hesitation = _choose(model, seen, plane.looks_dark())
+    seen = look.impression()
+    if all(one.featureless for one in planes):
+        seen = seen._replace(chances=dict.fromkeys(seen.chances, 0.0) | {"empty": 1.0})
+    fixed, hesitation = _choose(model, seen, plane.looks_dark())
     bright, cells = fixed.foreground == "bright", plane.cells
     chances = look.chances(bright)
     insides = [one.inside(own[..., OUTSIDE]) for one, own in zip(planes, chances, strict=True)]

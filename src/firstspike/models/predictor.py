@@ -1,5 +1,6 @@
 """An `Adaptive` that is calibrated on one plane."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,9 @@ from firstspike.engine.protocol import Decision, Prediction
 from firstspike.models import evidence, inference, risk
 from firstspike.models.specialists import Objects, Pages, Pictures, Specialist
 from firstspike.neurons.output import FOREGROUND, SURE
+
+_FULL_SENSITIVITY = 4.0  # log odds: at 1, a chance of 2% counts as foreground
+_LEAST_PRIOR = 0.05  # so that a clear mark survives a first look that missed it
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +49,9 @@ class AdaptivePredictor:
         if model.kind == "picture" and model.weights == "general":
             return self.pictures
         weights = model.specialist(model.kind)
-        settings = weights, *self.levels, model.sensitivity, model.size or 1, self.maps
+        # The specialists know nothing of the image as a whole, so its chance of being empty is their prior.
+        shift = _FULL_SENSITIVITY * model.sensitivity + math.log(max(1 - self.hesitation.empty, _LEAST_PRIOR))
+        settings = weights, *self.levels, shift, model.size or 1, self.maps
         return Objects(*settings) if weights.kind == "objects" else Pages(*settings, self.pictures)
 
     def _exact_grades(self, plane: Summary, block: Block) -> np.ndarray | None:

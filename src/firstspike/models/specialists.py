@@ -24,7 +24,6 @@ from firstspike.tiling import Region, Tile
 
 Rows = tuple[str, int, np.ndarray]  # a plane's name, the first row in the piece, and full rows from there
 
-_FULL_SENSITIVITY = 4.0  # log odds: at 1, a chance of 2% counts as foreground
 _PAGE_TILE_PIXELS = 9_500_000  # an A4 page at 300 dpi is one tile and pays for no halo
 _PAGE_TILE_COLUMNS = 3584
 _LEAST_TILE_ROWS = 768  # below this, the halo costs more than another thread saves
@@ -105,14 +104,9 @@ class _Learned:
     weights: Weights
     level: float  # the background's pixel value
     span: float  # from there to strong foreground, so negative if that is dark
-    sensitivity: float
+    shift: float  # of every deadline, in log odds
     size: float
     maps: Maps
-
-    @property
-    def shift(self) -> float:
-        """Of every deadline, in log odds."""
-        return self.sensitivity * _FULL_SENSITIVITY
 
     def chroma(self, piece: Piece, side: int) -> np.ndarray | None:
         seen = piece.rgb is not None and "colour" in self.weights.input
@@ -248,7 +242,7 @@ class Objects(_Learned):
             if "times" in names:
                 yield "times", rows.start, _times(0.5 + lead / (2 * LONGEST_LEAD))
             if "lead" in names:
-                yield "lead", rows.start, lead + np.float32(self.shift) if self.shift else lead
+                yield "lead", rows.start, lead + np.float32(self.shift)
         if "tone" in names:
             yield "tone", 0, tone
         if "depth" in names:

@@ -6,10 +6,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import tifffile
 from PIL import Image
 
 PAGE_GROUPS = ("pages", "hard-pages", "more-pages")
 OBJECT_GROUPS = ("nuclei", "materials", "objects")
+TRAINING_VOLUMES = 6  # of each set; the rest are its test part
 _TEST_SETS = ("dibco2013", "dibco2014")
 
 
@@ -52,3 +54,13 @@ def pairs(data: Path, groups: Sequence[str], *, test: bool | None) -> Iterator[P
             for index, name in enumerate(sorted(path.name for path in folder.iterdir())):
                 if test in (None, folder.parent.name in _TEST_SETS or index % 3 == 2):
                     yield Pair(folder / name, group, folder.parent.name)
+
+
+def slices(data: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """The set, image and labels of each slice that shows objects, in the training part of the volumes."""
+    for folder in sorted((data / "volumes").glob("*/images")):
+        for path in sorted(folder.iterdir())[:TRAINING_VOLUMES]:
+            volume, labels = tifffile.imread(path), tifffile.imread(folder.parent / "labels" / path.name)
+            yield from (
+                (folder.parent.name, *pair) for pair in zip(volume, labels, strict=True) if pair[1].any()
+            )

@@ -53,6 +53,13 @@ def capture(
     return grey
 
 
+def few_photons(rng: Generator, image: np.ndarray, level: float, contrast: float) -> np.ndarray:
+    """A bright foreground in dim light, where each pixel counts a handful of photons."""
+    photon = contrast / spread(rng, 1.5, 25)
+    light = ((image - level) / photon).clip(0, 1e4) + spread(rng, 0.05, 3)
+    return np.asarray(level + photon * rng.poisson(light), np.float32)
+
+
 def as_guessed(rng: Generator, truth: np.ndarray, widest: float) -> np.ndarray:
     """A map from 0 to 1 as the first look might give it: blurred, moved, unsure, missed or imagined.
 

@@ -18,7 +18,7 @@ from firstspike.neurons import look
 from firstspike.neurons.colour import LUMA
 from firstspike.neurons.look import CLASSES, LOG_ODDS, MAP, SIDE, VOTES
 from firstspike.pixels import frozen
-from firstspike.training.damage import capture
+from firstspike.training.damage import capture, few_photons
 from firstspike.training.losses import stacked
 from firstspike.training.mixtures import field_scene, page_scene
 from firstspike.training.network import TorchNetwork, values_of
@@ -32,7 +32,8 @@ VIEWS_PLAN = "1x32 2x48 3x48 2x64 3x64 2x96 3x96 1x16"
 MINIATURE_PLAN = "1x32 2x48 3x48 2x64 3x64 2x96 3x96 3x96 +1x64 3x48 +1x48 3x32 +1x32 3x16 1x24"
 _LONGEST = 1500  # pixels per side
 _IMAGES, _VIEWS = 16, 9  # per batch, and per image
-_PAGE_SHARE = 0.92  # an image that is more picture than this is a picture
+_RARE_MAPS = 2.5  # the weight of pictures and boxes, which few images have
+_PAGE_SHARE = 0.85  # an image that is more picture than this is a picture
 _STROKES_PER_OBJECT = 4.0  # what the size of the other kind is trained towards, in case a user picks that
 
 
@@ -54,7 +55,7 @@ def _part(rng: Generator, scene: Scene, zoom: float, longest: float) -> tuple[sl
     style = rng.random()
     shares = np.ones(2) if style < 0.55 else rng.uniform(0.35, 1.15, 2).clip(max=1)
     wanted = np.array(scene.image.shape) * shares
-    if style > 0.9 and scene.kind != "picture":
+    if style > (0.85 if scene.kind == "objects" else 0.93) and scene.kind != "picture":
         wanted = np.minimum(wanted, max(spread(rng, 30, 200) / zoom, 3 * (scene.size or 0)))
     sides = wanted.clip(1, longest / max(zoom, 1)).astype(int)
     corners = rng.integers(scene.image.shape - sides + 1, size=(8 if maybe(rng, 0.85) else 1, 2))
@@ -85,7 +86,9 @@ def example_of(rng: Generator, scene: Scene) -> Example:
         )
     if maybe(rng, 0.2):
         image *= np.exp(0.2 * field_like(rng, image.shape, max(size) * spread(rng, 0.3, 1)))
-    if maybe(rng, 0.75):
+    if scene.kind == "objects" and scene.bright and image.size < 600**2 and maybe(rng, 0.1):
+        image = few_photons(rng, image, scene.levels[0], scene.contrast + 1e-3)
+    elif maybe(rng, 0.75):
         faint = scene.maps is not None or (not scene.real and scene.kind == "objects")
         deep = scene.kind == "objects" and not scene.real and maybe(rng, 0.6)
         contrast = min(scene.contrast, 20) if faint else scene.contrast
@@ -130,7 +133,11 @@ def _varied(rng: Generator, example: Example) -> Example:
     order = np.argsort(rng.random(len(levels)))
     repeat = np.array([np.sum(levels[order[:index]] == levels[at]) for index, at in enumerate(order)])
     picks = np.resize(order[np.argsort(repeat, kind="stable")], _VIEWS)
-    views, miniature, bright = moved(example.views[picks], (1, 2)), moved(example.miniature), maybe(rng, 0.35)
+    views, miniature, bright = (
+        moved(example.views[picks], (1, 2)),
+        moved(example.miniature),
+        maybe(rng, 0.15 if example.maps[..., PICTURES:].any() and example.kind == "page" else 0.35),
+    )
     if bright != example.bright:
         views, miniature = -views, -miniature[..., [0, 2, 1, 3, 4]]
     return replace(
@@ -147,13 +154,15 @@ class LookMixture:
     def __init__(self, real_pages: Collections, real_fields: Collections, sources: Sources) -> None:
         pages = Pool(partial(page_scene, real=real_pages, sources=sources, desks=0.4), 200, 5)
         objects = Pool(partial(field_scene, real=real_fields, frames=0.35), 200, 4)
+        illustrated = Pool(partial(sheets.sheet, sources=sources, pictures=0.85), 100, 5)
         photographs = partial(sheets.photograph, sources=sources)
         self.makers: dict[Callable[[Generator], Scene], float] = {
-            pages.pick: 0.29,
+            pages.pick: 0.24,
+            illustrated.pick: 0.16,
             real_pages.pick: 0.06 * bool(real_pages.sets),
-            objects.pick: 0.24,
+            objects.pick: 0.28,
             real_fields.pick: 0.28 * bool(real_fields.sets),
-            photographs: 0.12 * bool(sources.photographs),
+            photographs: 0.16 * bool(sources.photographs),
             fields.empty: 0.03,
         }
         self.pool = Pool(lambda rng: example_of(rng, draw(rng, self.makers)(rng)), 3000, 3.5)
@@ -208,7 +217,7 @@ def loss_of(views: TorchNetwork, miniature: TorchNetwork, examples: Sequence[Exa
     )
     maps = LOG_ODDS * functional.pixel_shuffle(whole[:, look.MAPS], 2)
     wanted = stacked([one.maps for one in examples]).permute(0, 3, 1, 2)
-    matters = torch.tensor([[1.0, *[float(not one.bright)] * 2] for one in examples])
+    matters = torch.tensor([[1.0, *[_RARE_MAPS * (not one.bright)] * 2] for one in examples])
     matters[:, OUTSIDE] = torch.tensor([1 if one.outside_known else 0.5 for one in examples])
     places = functional.binary_cross_entropy_with_logits(maps, wanted, matters[..., None, None])
     sizes = torch.cat([said[..., look.VIEW_SIZES], whole[:, None, look.MINIATURE_SIZES].mean((3, 4))], 1)

@@ -23,10 +23,10 @@ _FIELDS = {
     fields.colony: 0.04,
     fields.particles: 0.2,
     fields.tissue: 0.12,
-    fields.bacteria: 0.07,
+    fields.bacteria: 0.09,
     fields.spots: 0.07,
     fields.phases: 0.06,
-    fields.fibres: 0.05,
+    fields.fibres: 0.06,
     fields.giant: 0.03,
     fields.empty: 0.04,
 }

@@ -16,7 +16,7 @@ from firstspike.neurons.objects import CELL, WORKING_SIZE
 from firstspike.neurons.resampling import pooled
 from firstspike.pixels import frozen
 from firstspike.training.crops import Crop
-from firstspike.training.damage import as_guessed, capture
+from firstspike.training.damage import as_guessed, capture, few_photons
 from firstspike.training.losses import Target, mask_loss, stacked
 from firstspike.training.network import TorchNetwork, values_of
 from firstspike.training.scenes.canvas import blur, maybe, spread, waves
@@ -96,7 +96,10 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
         faint = np.abs(image[labels > 0] - level) if labels.any() else np.array([contrast])
         dimmest = min(contrast, 1.5 * float(np.quantile(faint[:: faint.size // 200 + 1], 0.3)))
         fine = deep or shrunk or dimmest < 6
-        image = capture(rng, image, dimmest if labels.any() else span / 3, 0.06 if shrunk else 0.2, fine)
+        if sign > 0 and labels.any() and maybe(rng, 0.07):
+            image, shrunk = few_photons(rng, image, level, dimmest + 1e-3), False
+        else:
+            image = capture(rng, image, dimmest if labels.any() else span / 3, 0.06 if shrunk else 0.2, fine)
         level += span * rng.normal(0, 0.04)
         span *= spread(rng, 0.7, 1.4) * (spread(rng, 1, 60) if fine and sign > 0 and maybe(rng, 0.12) else 1)
     if either_side and maybe(rng, 0.5):

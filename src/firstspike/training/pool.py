@@ -14,7 +14,7 @@ from firstspike.training.scenes.scene import Scene
 Thing = TypeVar("Thing")
 
 # Most sets show one specimen under one instrument. These hold many, and so are drawn more often.
-_VARIETY = {"emps": 2.2, "dsb2018_stained": 1.4, "sbsst265": 1.5, "ecoli": 1.5}
+_VARIETY = {"emps": 2.2, "dsb2018_stained": 1.4, "sbsst265": 1.5, "ecoli": 1.5, "bbbc050": 0.4}
 
 
 def draw(rng: Generator, shares: Mapping[Thing, float]) -> Thing:
@@ -49,10 +49,17 @@ def scene_of(pair: Pair) -> Scene:
 class Collections:
     """Labelled images. A set is drawn in proportion to its size raised to `power`, so small sets count."""
 
-    def __init__(self, labelled: Iterable[Pair], power: float = 0.5) -> None:
+    def __init__(
+        self,
+        labelled: Iterable[Pair],
+        power: float = 0.5,
+        slices: Iterable[tuple[str, np.ndarray, np.ndarray]] = (),
+    ) -> None:
         self.sets: dict[str, list[Scene]] = defaultdict(list)
         for pair in labelled:
             self.sets[pair.collection].append(scene_of(pair))
+        for name, image, labels in slices:
+            self.sets[name].append(replace(Scene.of(image, labels, True, "objects"), real=True))
         self.shares = {
             name: len(scenes) ** power * _VARIETY.get(name, 1) for name, scenes in self.sets.items()
         }

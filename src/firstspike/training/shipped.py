@@ -20,7 +20,7 @@ from firstspike.models.weights import Weights
 from firstspike.neurons import cells, referee
 from firstspike.neurons.wiring import Layer
 from firstspike.training import look, objects, pages, refereeing
-from firstspike.training.collections import OBJECT_GROUPS, PAGE_GROUPS, pairs
+from firstspike.training.collections import OBJECT_GROUPS, PAGE_GROUPS, pairs, slices
 from firstspike.training.mixtures import ObjectsMixture, PagesMixture
 from firstspike.training.network import TorchNetwork, from_spiking, to_spiking
 from firstspike.training.optimizer import Optimizer
@@ -140,7 +140,12 @@ def main(
 
     def real(groups: tuple[str, ...], power: float) -> Collections:
         labelled = pairs(data / "data", groups, test=False)
-        return Collections((pair for pair in labelled if pair.collection not in (leave_out or [])), power)
+        planes = slices(data / "data") if groups == OBJECT_GROUPS else ()
+        return Collections(
+            (pair for pair in labelled if pair.collection not in (leave_out or [])),
+            power,
+            (one for one in planes if one[0] not in (leave_out or [])),
+        )
 
     if name == "look":
         task = _look_task(begun, look.LookMixture(real(PAGE_GROUPS, 0.5), real(OBJECT_GROUPS, 0.6), sources))

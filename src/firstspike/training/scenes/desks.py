@@ -15,7 +15,7 @@ def _desk(rng: Generator, shape: tuple[int, ...], sources: Sources) -> tuple[np.
     kind, hue = rng.random(), rng.normal([-0.15, 0.1], 0.15).astype(np.float32) * maybe(rng, 0.5)
     if kind < 0.1:
         return np.full(shape, rng.choice([0, 0, 255]), np.float32), 0 * hue
-    if kind < 0.27 and sources.photographs:
+    if kind < 0.18 and sources.photographs:
         return sources.photograph(rng, shape)[..., 1] * np.float32(rng.uniform(0.3, 0.9)), hue
     grain = field_like(rng, shape, length := spread(rng, 1.5, 60), rng.choice([1, 1, 0.03, 30]))
     grain += 0.5 * field_like(rng, shape, 5 * length)

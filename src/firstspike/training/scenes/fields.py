@@ -35,7 +35,7 @@ def _turned(rng: Generator, corners: np.ndarray) -> np.ndarray:
 
 def _rods(rng: Generator) -> Shape:
     """Straight rods with round ends, or long bent worms with pointed ones."""
-    long, bend, blunt = (spread(rng, 2, 6), 0.15, 8) if maybe(rng, 0.6) else (spread(rng, 6, 16), 1.3, 3)
+    long, bend, blunt = (spread(rng, 2, 6), 0.15, 8) if maybe(rng, 0.5) else (spread(rng, 6, 18), 1.2, 3)
     along = np.sin(np.linspace(-np.pi / 2, np.pi / 2, 24))
 
     def shape(radius: float) -> np.ndarray:
@@ -165,6 +165,10 @@ def nuclei(rng: Generator) -> Scene:
     if maybe(rng, 0.25):  # nucleoli, or bright foci
         light *= 1 + rng.choice([-0.7, 1.2]) * step(waves(rng, max(3, radius / 3)) - 1.3, 0.3) * (
             depth > 0.35
+        )
+    if maybe(rng, 0.08):  # one large nucleolus
+        light *= 1 + rng.uniform(0.5, 2.5) * step(
+            np.roll(depth, int(radius / 5), 0) - rng.uniform(0.6, 0.8), 0.05
         )
     light = blur(light, spread(rng, 0.4, min(3.5, 0.5 + radius / 7)))
     if maybe(rng, 0.4):
@@ -347,7 +351,7 @@ def phases(rng: Generator) -> Scene:
 def fibres(rng: Generator) -> Scene:
     """Filaments that cross each other."""
     light, width = np.zeros((SIZE, SIZE), np.uint8), spread(rng, 1.5, 14)
-    for _ in range(int(spread(rng, 5, 400 / width))):
+    for _ in range(int(spread(rng, 3, 300 / width))):
         heading = rng.uniform(0, 7) + np.cumsum(
             rng.normal(0, spread(rng, 0.01, 0.2), int(spread(rng, 8, 60)))
         )
@@ -357,7 +361,14 @@ def fibres(rng: Generator) -> Scene:
             light, [(path * 16).astype(np.int32)], False, rng.uniform(110, 255), thickness, cv2.LINE_8, 4
         )
     glow = blur(light / np.float32(255), spread(rng, 0.5, 0.6 + width / 5)) * np.exp(0.2 * waves(rng, 90))
-    return _uncountable(rng, glow + rng.uniform(0, 0.5) * blur(glow, 12), light > 0, width, 0.8)
+    return _uncountable(
+        rng,
+        glow * np.exp(spread(rng, 0.02, 0.4) * waves(rng, spread(rng, 1.5, 8)))
+        + rng.uniform(0, 0.5) * blur(glow, 12),
+        light > 0,
+        width,
+        0.8,
+    )
 
 
 def giant(rng: Generator) -> Scene:

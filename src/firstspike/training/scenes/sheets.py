@@ -208,7 +208,8 @@ def _aged(rng: Generator, front: np.ndarray, density: float, softest: float) -> 
     return cv2.merge([(1 - dirt * np.float32(b)) * np.float32(p) for b, p in zip(brown, paper, strict=True)])
 
 
-def sheet(rng: Generator, sources: Sources) -> Scene:
+def sheet(rng: Generator, sources: Sources, pictures: float = 0.3) -> Scene:
+    """`pictures` is the chance that it has some."""
     ink = _layout(rng, sources)
     if maybe(rng, 0.12):  # a few words alone
         kept = np.zeros_like(ink)
@@ -227,7 +228,7 @@ def sheet(rng: Generator, sources: Sources) -> Scene:
     for furnish, chance in ((made.tint, 0.42), (made.box, 0.35), (made.frame, 0.2), (made.ruling, 0.03)):
         for _ in range(rng.integers(1, 6) * maybe(rng, chance)):
             furnish()
-    for _ in range(rng.integers(1, 3) * (bool(sources.photographs) and maybe(rng, 0.3))):
+    for _ in range(rng.integers(1, 4) * (bool(sources.photographs) and maybe(rng, pictures))):
         made.picture(sources)
     light = (
         made.light * _aged(rng, made.ink, 0.3 if pale else density, softest)
