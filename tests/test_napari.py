@@ -109,9 +109,13 @@ def test_a_large_colour_pyramid_is_previewed_where_the_view_is(opened):
 
 def test_doubts_and_errors_are_shown(opened, tmp_path, monkeypatch):
     viewer, widget, settle = opened
-    viewer.add_image(grainy(180 - 24 * print_on((300, 400), 14), 10))
+    result = fs.analyze(viewer.add_image(grainy(180 - 24 * print_on((300, 400), 14), 10)).data)
     settle()
-    assert "Doubt: much of the foreground" in widget.status.text()
+    for said in (
+        f"Doubt: {result.doubts[0]}",
+        f"Kind: page. Size: {result.size:.1f} px. Risk: {result.risk:.2f}",
+    ):
+        assert said in widget.status.text()
     (tmp_path / "mine").write_text("no weights")
     monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(tmp_path / "mine"), ""))
     widget.model.textActivated.emit("Weights file...")

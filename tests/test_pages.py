@@ -153,7 +153,7 @@ def test_a_report_sorts_by_risk_and_marks_the_place_of_a_doubt(here, tab):
         report.write(file, outcomes, here)
     tab.goto((here / "r.html").as_uri())
     assert tab.locator("figcaption b").all_text_contents() == list("dbca")
-    assert tab.locator(".facts").first.inner_text() == "page, size 3.0 px, risk 0.60"
+    assert tab.locator(".facts").first.inner_text() == "kind “page”, size 3.0 px, risk 0.60"
     picture, place = (tab.locator(one).first.bounding_box() for one in ("img", "[data-number='2']"))
     edges = place["y"] - picture["y"], place["x"] - picture["x"], place["height"], place["width"]
     assert np.multiply(edges, 200 / picture["width"]) == pytest.approx([50, 20, 50, 100], abs=1)

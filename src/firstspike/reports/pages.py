@@ -60,7 +60,7 @@ def chart(places: Sequence[Any], lines: Mapping[str, Sequence[float]], across: s
 def histogram(values: np.ndarray, across: str, up: str) -> str:
     """Of positive values. A wide spread gets a logarithmic axis."""
     from matplotlib.figure import Figure
-    from matplotlib.ticker import LogFormatter, MaxNLocator
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
     figure = Figure((5, 3.2), layout="constrained")
     axes, wide = figure.subplots(), values.max() > _WIDE_SPREAD * values.min()
@@ -70,7 +70,8 @@ def histogram(values: np.ndarray, across: str, up: str) -> str:
     )
     axes.set(xlabel=across, ylabel=up, xscale="log" if wide else "linear")
     if wide:
-        axes.xaxis.set(major_formatter="{x:g}", minor_formatter=LogFormatter(minor_thresholds=(2, 0.5)))
+        ticks = LogLocator(subs=(1, 2, 5) if values.max() < 1000 * values.min() else (1,))
+        axes.xaxis.set(major_locator=ticks, major_formatter="{x:g}", minor_formatter=NullFormatter())
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     return _svg(figure)
 
