@@ -38,7 +38,7 @@ def labelled(chosen):
 def kind_of(path):
     """That of a file's first volume or plane, in colour or in its first channel."""
     with open_document(path) as document:
-        picture = document.pictures[0]
+        picture = next(iter(document.pictures))
         planes = [
             picture.read(index, picture.pick("1" if picture.channels and not picture.colour else None))
             for index in next(iter(picture.volumes()))
