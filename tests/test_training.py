@@ -137,17 +137,18 @@ def test_three_partly_labelled_images_teach_what_the_default_cannot_know(command
     assert fs.analyze(image, "mine").weights_version == weights.load("pages").version + "+trained"
 
 
-def dumbbells(seed):
-    """Pairs of discs that their owner counts as one object each, which the default would never guess."""
+def halved_rods(seed):
+    """Rods that their owner counts as two objects each, which the default would never guess."""
     rng, labels = np.random.default_rng(seed), np.zeros((180, 180), np.uint8)
     for number, place in enumerate(np.ndindex(3, 3), 1):
         middle, angle = np.add(place, 0.5) * 60 + rng.uniform(-4, 4, 2), rng.uniform(0, 7)
-        half = 9.5 * np.array([np.sin(angle), np.cos(angle)])
-        labels[discs(labels.shape, [middle - half, middle + half], 11)] = number
+        half = 12 * np.array([np.sin(angle), np.cos(angle)])
+        rod = discs(labels.shape, np.linspace(middle - half, middle + half, 9), 10)
+        labels[rod] = 2 * number - ((np.argwhere(rod) - middle) @ half > 0)
     return grainy(20 + 120.0 * (labels > 0), seed=seed), labels
 
 
-def labelled_fields(count=3, draw=dumbbells):
+def labelled_fields(count=3, draw=halved_rods):
     for folder in "images", "masks":
         Path(folder).mkdir()
     for seed in range(count):
@@ -158,11 +159,11 @@ def labelled_fields(count=3, draw=dumbbells):
 @pytest.mark.usefixtures("_steps_for_seconds")
 def test_five_label_images_teach_what_one_object_is(command):
     labelled_fields(5)
-    status, said, _ = command("train", "images", "masks", "-o", "mine", "--objects", "--minutes", "1.5")
+    status, said, _ = command("train", "images", "masks", "-o", "mine", "--objects")
     assert (status, "from objects" in said, "object F" in said, "Use it with" in said) == (0, *[True] * 3), (
         said
     )
-    image, truth = dumbbells(8)
+    image, truth = halved_rods(8)
     default, mine = (object_f(fs.label(fs.analyze(image, model)), truth) for model in ("adaptive", "mine"))
     assert mine >= max(90, default + 10)
 
@@ -179,7 +180,7 @@ def test_five_label_images_teach_what_one_object_is(command):
     ids=["document", "objects", "general", "format 1", "format 2"],
 )
 def test_trained_weights_keep_the_input_of_their_start(command, start, origin):
-    labelled_fields(draw=lambda seed: (coloured(dumbbells(seed)[0]), dumbbells(seed)[1] > 0))
+    labelled_fields(draw=lambda seed: (coloured(halved_rods(seed)[0]), halved_rods(seed)[1] > 0))
     assert command("train", "images", "masks", "-o", "mine", "--minutes", "1e-6", "--start", start)[0] == 0
     mine, begun = weights.load("mine"), weights.load(origin)
     assert (mine.input, mine.version, mine.foreground) == (begun.input, f"{begun.version}+trained", "bright")
