@@ -36,7 +36,7 @@ def row(collection, options):
     others, paper = chosen[2::3], chosen[0].paper
     given = [pair for pair in chosen if pair not in others]
     if not paper:
-        given = given[:: len(given) // LABEL_IMAGES][:LABEL_IMAGES]
+        given = given[:: max(len(given) // LABEL_IMAGES, 1)][:LABEL_IMAGES]
     with tempfile.TemporaryDirectory() as scratch:
         for kind in "images", "masks":
             Path(scratch, kind).mkdir()
