@@ -20,7 +20,7 @@ from firstspike.neurons.look import View, miniature_level
 _MINIATURE_PIXELS = 9_000_000  # an A4 page, the size for which the constants of the range were set
 _PROBE = 512  # pixels per side
 _BUSY_PROBES, _BUSY = 4, 0.99  # each lies where this share of its block's cells have less contrast
-_FINEST_VIEW = 4  # the level at which a view of the miniature averages enough samples to look like the image
+_FINEST_VIEW = 3  # the level at which a view of the miniature averages enough samples to look like the image
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -140,7 +140,12 @@ class Miniature(Summary):
 
     def views(self) -> list[View]:
         far = views_of(self._shown.pixels, self._shown.cells, _FINEST_VIEW)
-        near = [view for probe in self.probes for view in Summary(probe.pixels).views()]
+        # The busiest view of each level of each probe, so that the probes do not outvote the whole.
+        near = [
+            view
+            for probe in self.probes
+            for view in {one.level: one for one in Summary(probe.pixels).views()[::-1]}.values()
+        ]
         return [
             *near,
             *(View(tones, level + math.log2(self.spacing)) for tones, level in far),

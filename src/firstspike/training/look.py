@@ -55,7 +55,7 @@ def _part(rng: Generator, scene: Scene, zoom: float, longest: float) -> tuple[sl
     style = rng.random()
     shares = np.ones(2) if style < 0.55 else rng.uniform(0.35, 1.15, 2).clip(max=1)
     wanted = np.array(scene.image.shape) * shares
-    if style > (0.85 if scene.kind == "objects" else 0.93) and scene.kind != "picture":
+    if style > (0.82 if scene.kind == "objects" else 0.93) and scene.kind != "picture":
         wanted = np.minimum(wanted, max(spread(rng, 30, 200) / zoom, 3 * (scene.size or 0)))
     sides = wanted.clip(1, longest / max(zoom, 1)).astype(int)
     corners = rng.integers(scene.image.shape - sides + 1, size=(8 if maybe(rng, 0.85) else 1, 2))
@@ -79,7 +79,7 @@ def example_of(rng: Generator, scene: Scene) -> Example:
     maps = np.zeros((MAP, MAP, 3), np.float32)
     if scene.maps is not None:
         maps += cv2.resize(scene.maps[part], (MAP, MAP), interpolation=cv2.INTER_AREA) / np.float32(255)
-    if close_up and maybe(rng, 0.7):  # large objects have detail of their own, which is no object
+    if close_up and maybe(rng, 0.55):  # large objects have detail of their own, which is no object
         body = cv2.resize(marked.astype(np.float32), size) + np.float32(rng.uniform(0, 0.6) * maybe(rng, 0.4))
         image += (
             body * scene.contrast * spread(rng, 0.03, 0.35) * field_like(rng, image.shape, spread(rng, 2, 14))
@@ -102,7 +102,7 @@ def example_of(rng: Generator, scene: Scene) -> Example:
     elif maybe(rng, 0.25):  # in a false colour, or on tinted paper
         hue = rng.normal(0, spread(rng, 0.05, 2 if scene.kind == "objects" else 0.2), 3)
         rgb = cv2.resize(image, (256, 256))[..., None] * hue
-    kind = scene.kind if marked.any() or maps[..., PICTURES].any() else "empty"
+    kind = scene.kind if (marked.any() and not marked.all()) or maps[..., PICTURES].any() else "empty"
     if maps[..., PICTURES].mean() > _PAGE_SHARE:
         kind = "picture"
     usual = scene.size * zoom if scene.size and kind in ("page", "objects") and marked.any() else None
@@ -163,7 +163,8 @@ class LookMixture:
             objects.pick: 0.28,
             real_fields.pick: 0.28 * bool(real_fields.sets),
             photographs: 0.16 * bool(sources.photographs),
-            fields.empty: 0.03,
+            fields.plain: 0.06,
+            fields.empty: 0.04,
         }
         self.pool = Pool(lambda rng: example_of(rng, draw(rng, self.makers)(rng)), 3000, 3.5)
 

@@ -27,7 +27,7 @@ _FIELDS = {
     fields.spots: 0.07,
     fields.phases: 0.06,
     fields.fibres: 0.06,
-    fields.giant: 0.03,
+    fields.plain: 0.12,
     fields.empty: 0.04,
 }
 _CLOSE_UPS = {
@@ -45,7 +45,8 @@ def field_scene(rng: Generator, real: Collections, frames: float) -> Scene:
     if real.sets and maybe(rng, frames / 5):
         return framed(rng, real.pick(rng))
     made = draw(rng, _FIELDS)(rng)
-    return framed(rng, made) if maybe(rng, frames) else made
+    # An empty dish could not be told from one large object.
+    return framed(rng, made) if made.labels.max() > 3 and maybe(rng, frames) else made
 
 
 def page_scene(rng: Generator, real: Collections, sources: Sources, desks: float) -> Scene:

@@ -43,6 +43,8 @@ def zoom_for(rng: Generator, scene: Scene) -> float:
     if scene.size is None:
         return 1.0
     wanted = WORKING_SIZE * (rng.lognormal(0.03, 0.36) if maybe(rng, 0.84) else spread(rng, 0.35, 5))
+    if scene.size > 4 * WORKING_SIZE and not scene.real and maybe(rng, 0.5):
+        wanted = spread(rng, 60, 600)  # a solid must stay even where a crop shows none of its edge
     return float(np.clip(wanted / scene.size, 1 / 20, 2.2 if maybe(rng, 0.8) else 1))
 
 

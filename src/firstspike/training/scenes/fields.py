@@ -371,14 +371,25 @@ def fibres(rng: Generator) -> Scene:
     )
 
 
-def giant(rng: Generator) -> Scene:
-    """A solid that is wider than a crop."""
-    labels = np.zeros((SIZE, SIZE), np.uint16)
-    corners = rng.uniform(0, SIZE, 2) + outline(
-        rng, spread(rng, 60, 330), rng.choice([0, 0.2]), rng.choice([4, 200])
+def plain(rng: Generator) -> Scene:
+    """Even discs or blocks on an even ground, as on a test target: one or many, from specks to giants."""
+    radius = spread(rng, 1.5, 230) if maybe(rng, 0.6) else spread(rng, 60, 230)
+    rough, corners = rng.choice([0, 0, 0, 0.15]), rng.choice([4, 90, 90, 90])
+    if radius < 80 and maybe(rng, 0.3):
+        labels = _crowd(_lattice(rng, max(radius, 4), rng.uniform(1.1, 3), 0, rng.choice([0, 0.08])), radius)
+    elif maybe(rng, 0.5):
+        labels = _scatter(
+            rng, lambda size: outline(rng, size, rough, corners), radius, rng.choice([0, 0.25]), 0.1
+        )
+    else:
+        shape = rng.normal(0.5, 0.12, 2) * SIZE + outline(rng, radius, rough, corners)
+        labels = cv2.fillPoly(np.zeros((SIZE, SIZE), np.uint16), [np.rint(shape).astype(np.int32)], 1)
+    contrast = spread(rng, 40, 200)
+    light = blur((labels > 0).astype(np.float32), spread(rng, 0.2, 1.5)) + 0.2 * maybe(rng, 0.3) * ramp(rng)
+    made = Scene(
+        spread(rng, 8, 50) + contrast * light + spread(rng, 1, 8) * waves(rng, 1), labels, None, True
     )
-    cv2.fillPoly(labels, [corners.astype(np.int32)], 1)
-    return _exposed(rng, 3 * blur(labels.astype(np.float32), spread(rng, 0.4, 2)), labels, 0.4, 30, 0.6)
+    return made if maybe(rng, 0.6) else made.inverted()
 
 
 def empty(rng: Generator) -> Scene:
