@@ -14,6 +14,8 @@ _QUIET = 0.06  # noise, as a share of the ink's contrast, that costs an OCR engi
 _HEAVY = 0.25
 _FAINTEST = 0.05  # of the paper's brightness
 _SIGNIFICANT = 5  # standard deviations of the paper's grain
+_PALE = 0.2, 0.4  # the usual ink, as a share of the paper's brightness: from black to pale
+_GRAIN = 0.95  # of the paper's brightness: the darkest of its grain
 _OFF_PAGE = 0.1  # the chance of being on the page under which faint marks are the grain of a desk
 _TINTED = 0.5  # how dark ink is made that differs from its paper in hue alone
 
@@ -43,6 +45,12 @@ def _faint_marks(bare: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray
     return (depth > least) & (depth > paper * np.float32(_FAINTEST)), paper - np.minimum(paper, round(usual))
 
 
+def _deepened(flat: np.ndarray, ink: np.ndarray) -> np.ndarray:
+    """Tesseract's one threshold breaks pale print, so that is darkened. Black print would only grow fat."""
+    gamma = np.interp(np.median(flat[ink]) / 255, _PALE, (1, 2)) if ink.any() else 1
+    return cv2.LUT(flat, np.rint(255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8))
+
+
 def cleaned(pixels: np.ndarray, analysis: Analysis) -> np.ndarray:
     """One plane, grey or RGB, from its analysis."""
     scan = in_8_bits(pixels)
@@ -57,10 +65,14 @@ def cleaned(pixels: np.ndarray, analysis: Analysis) -> np.ndarray:
         change = np.maximum.reduce(cv2.split(cv2.absdiff(scan, paper_under(scan, near))))
         flat = np.where(ink, np.minimum(flat, 255 - cv2.convertScaleAbs(change, alpha=_TINTED)), flat)
     faint &= marked(analysis.field, ink.shape, _OFF_PAGE, unknown=True)
-    # Ink is given in linear light. That deepens pale print, which Tesseract's one threshold would break.
-    marks = np.where(near, cv2.multiply(flat, flat, scale=1 / 255), np.where(grown(faint, _RIM), flat, 255))
+    kept = near | grown(faint, _RIM)
+    marks = np.where(kept, _deepened(flat, ink if ink.any() else faint), np.uint8(255))
     pictures = pictures_in(grey, analysis)
-    return np.where(pictures, to_grey(in_8_bits(pixels)), marks) if pictures.any() else marks
+    if not pictures.any():
+        return marks
+    # One white for all of a picture, whose own tones would pass for shadows on the paper.
+    white = _GRAIN * np.quantile(paper[::3, ::3], 0.75)
+    return np.where(pictures, cv2.convertScaleAbs(grey, alpha=255 / max(white, 1)), marks)
 
 
 def clean(
