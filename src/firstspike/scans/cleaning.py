@@ -67,7 +67,7 @@ def cleaned(pixels: np.ndarray, analysis: Analysis) -> np.ndarray:
     faint &= marked(analysis.field, ink.shape, _OFF_PAGE, unknown=True)
     kept = near | grown(faint, _RIM)
     marks = np.where(kept, _deepened(flat, ink if ink.any() else faint), np.uint8(255))
-    pictures = pictures_in(grey, analysis)
+    pictures = pictures_in(grey, analysis, mapped_only=True)  # a stain taken for one would cost its words
     if not pictures.any():
         return marks
     # One white for all of a picture, whose own tones would pass for shadows on the paper.
@@ -81,7 +81,7 @@ def clean(
     """Turn a scanned page into a cleaned grey image, which OCR reads better than the scan or a mask.
 
     Shadows, stains and grain become flat white. The ink keeps its soft edges and its differences of tone,
-    and is always dark. Faint marks that the mask drops stay, and so do pictures.
+    and is always dark. Faint marks that the mask drops stay, and so do the pictures that are found.
 
     Args:
         image: (..., rows, columns) grey or (..., rows, columns, 3 or 4) colour, of any real dtype.

@@ -38,12 +38,14 @@ def _outlined(toned: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return toned & (sharp_cells > _SHARP * cells)[labels]
 
 
-def pictures_in(grey: np.ndarray, analysis: Analysis) -> np.ndarray:
+def pictures_in(grey: np.ndarray, analysis: Analysis, mapped_only: bool = False) -> np.ndarray:
     """Rectangles, for an 8-bit page whose ink is dark.
 
-    Beside those of the map, an outlined area without paper is a picture if it has detail, which a stain and
-    a tint have not, or if the mask blackens a broad part of it that is not black.
+    Unless `mapped_only`, an outlined area without paper also counts if it has detail, which most stains and
+    tints have not, or if the mask blackens a broad part of it that is not black.
     """
+    if mapped_only and (analysis.pictures is None or analysis.pictures.max() <= 0.5):
+        return np.zeros(grey.shape, bool)
     cell = max(round(max(grey.shape) / _CELLS), 4)
     stroke = max(cell, round(2 * min(stroke_width(analysis.objects), 2 * cell))) | 1
     tone = shrunk(grey, cell)
@@ -58,6 +60,6 @@ def pictures_in(grey: np.ndarray, analysis: Analysis) -> np.ndarray:
     blackened = scipy.ndimage.binary_opening(solid, disc(_BROAD)) & (
         tone > black + _OFF_BLACK * (paper - black)
     )
-    seeds = marked(analysis.pictures, tone.shape) | (toned & (detailed | blackened))
+    seeds = marked(analysis.pictures, tone.shape) | (toned & (detailed | blackened) & (not mapped_only))
     area = toned | marked(analysis.pictures, tone.shape, _LIKELY)
     return resized(boxed(grown(area, 1), seeds), grey.shape)
