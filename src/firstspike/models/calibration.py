@@ -52,13 +52,13 @@ def _choose(model: "Adaptive", seen: Impression, dark_ground: bool) -> tuple["Ad
     return replace(model, kind=kind or guess, foreground=side, size=size), hesitation
 
 
+def _some(cells: np.ndarray) -> np.ndarray:
+    return cells[:: len(cells) // _SAMPLES + 1, :: cells.shape[1] // _SAMPLES + 1].ravel()
+
+
 def _tones(cells: Survey, inside: np.ndarray | None) -> np.ndarray:
-    some = np.s_[:: len(cells.mean) // _SAMPLES + 1, :: cells.mean.shape[1] // _SAMPLES + 1]
-    return (
-        cells.mean[some].ravel()
-        if inside is None or not inside[some].any()
-        else cells.mean[some][inside[some]]
-    )
+    tones = _some(cells.mean)
+    return tones if inside is None or not _some(inside).any() else tones[_some(inside)]
 
 
 def _bounded(level: float, span: float, bright: bool) -> tuple[float, float]:
@@ -84,6 +84,14 @@ def _pictures(cells: Survey, tones: np.ndarray, ends: tuple[float, float], model
     )
 
 
+def _pictures_on_page(cells: Survey, tones: np.ndarray, model: "Adaptive") -> Pictures:
+    """Its deadline lies midway between ink and paper. Otsu's would part the paper from all that is printed."""
+    low, high = _stretch(cells, tones)
+    if model.foreground == "bright":
+        return Pictures(max(high, _stretch(cells, _some(cells.high))[1]), low, 0.5, model.sensitivity)
+    return Pictures(min(low, _stretch(cells, _some(cells.low))[0]), high, 0.5, model.sensitivity)
+
+
 def _calibrate(model: "Adaptive", planes: Sequence[Summary], shape: Sequence[int]) -> AdaptivePredictor:
     planes = [one for one in planes if one.lost is None or not one.lost.all()] or planes[:1]
     weights, plane = load("look"), planes[0]
@@ -100,8 +108,9 @@ def _calibrate(model: "Adaptive", planes: Sequence[Summary], shape: Sequence[int
         cells = joined([one.cells for one in planes])
         inside = np.vstack([np.ones(plane.cells.mean.shape, bool) if one is None else one for one in insides])
     tones, as_picture = _tones(cells, inside), fixed.kind == "picture" and model.weights == "general"
-    stretch = _stretch(cells, tones)
-    measured = stretch if as_picture else _bounded(*measure_levels(cells, bright, inside), bright)
+    measured = (
+        _stretch(cells, tones) if as_picture else _bounded(*measure_levels(cells, bright, inside), bright)
+    )
     low, high = model.in_range or measured
     misfit = not as_picture and abs(measured[not bright] - (low, high)[not bright]) > (high - low) / 2
     two_level = plane.two_level and not misfit and plane.high - plane.low > _LEAST_STEP * (high - low)
@@ -109,7 +118,7 @@ def _calibrate(model: "Adaptive", planes: Sequence[Summary], shape: Sequence[int
         replace(fixed, in_range=(low, high)),
         replace(model, foreground=fixed.foreground),
         Maps(chances[0], shape),
-        _pictures(cells, tones, (low, high) if as_picture else stretch, fixed),
+        _pictures(cells, tones, (low, high), fixed) if as_picture else _pictures_on_page(cells, tones, fixed),
         hesitation._replace(misfit=misfit),
         plane.high if two_level else None,
         plane.featureless,

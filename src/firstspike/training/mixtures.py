@@ -33,7 +33,7 @@ _FIELDS = {
 _CLOSE_UPS = {
     page_scenes.page: 0.38,
     page_scenes.snapshot: 0.13,
-    page_scenes.leaf: 0.13,
+    page_scenes.leaf: 0.2,
     page_scenes.chart: 0.12,
     page_scenes.plan: 0.1,
     page_scenes.poster: 0.12,
@@ -54,7 +54,7 @@ def page_scene(rng: Generator, real: Collections, sources: Sources, desks: float
     if real.sets and maybe(rng, desks / 4):
         made = real.pick(rng)
         return on_desk(rng, made.level_for(1000 / np.sqrt(made.image.size) / 1.3), sources)
-    whole = draw(rng, {sheets.sheet: 0.53, sheets.faded: 0.17, None: 0.3})
+    whole = draw(rng, {sheets.sheet: 0.36, sheets.banded: 0.16, sheets.faded: 0.16, None: 0.32})
     made = whole(rng, sources) if whole else draw(rng, _CLOSE_UPS)(rng, sources.fonts)
     return on_desk(rng, made, sources) if maybe(rng, desks) and not made.crisp else made
 
@@ -97,7 +97,7 @@ class PagesMixture:
             return any_of(rng, [fields.fibres, fields.nuclei, fields.spots, fields.phases, fields.empty])(rng)
         if self.sources.photographs and maybe(rng, 0.02):
             return sheets.photograph(rng, self.sources)
-        return page_scene(rng, self.real, self.sources, 0.2)
+        return page_scene(rng, self.real, self.sources, 0.27)
 
     def sample(self, rng: Generator, side: int) -> pages.Sample:
         if maybe(rng, self.real_share):

@@ -11,6 +11,7 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
+from firstspike.calibration.first_look import BOXES, OUTSIDE
 from firstspike.calibration.levels import measure_levels
 from firstspike.calibration.survey import survey
 from firstspike.neurons import cells, centre, output
@@ -114,7 +115,7 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
     maps = np.zeros((side // PATCH, side // PATCH, 3), np.float32)
     if scene.maps is not None:
         maps += crop.of(scene.maps, cell=PATCH) / np.float32(255)
-    inside = cv2.resize(maps[..., 0], None, fx=PATCH // CELL, fy=PATCH // CELL) < 0.5
+    inside = cv2.resize(maps[..., OUTSIDE], None, fx=PATCH // CELL, fy=PATCH // CELL) < 0.5
     level, span = measure_levels(survey(image, 0, 255), scene.bright, inside if inside.mean() > 0.2 else None)
     # In use, the levels come from the whole image, which may hold stronger ink and cleaner paper.
     if maps.any():
@@ -124,12 +125,18 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
         level -= sign * span * rng.normal(0.02, 0.06)
     span *= sign * (spread(rng, 1, 3.5) if maybe(rng, 0.04) else 1)
 
+    if not scene.real and scene.kind == "page" and maybe(rng, 0.3):  # from afar, a tint looks like a box
+        ground = cv2.dilate(image, np.ones((PATCH, PATCH), np.uint8))[
+            PATCH // 2 :: PATCH, PATCH // 2 :: PATCH
+        ]
+        maps[..., BOXES] = np.maximum(maps[..., BOXES], (ground < 0.85 * level) * (maps.max(2) == 0) * 0.9)
+
     layers = centre.empty_layers(side, side)
     centre.fire_centre(image, 0, level, span, layers)
     pools = np.empty((side // CELL, cells.POOLS, side // CELL), np.uint16)
     cells.pool(layers, pools)
     (features, bounds), chroma = cells.features_of(pools), None
-    if source.chroma is not None and (scene.keeps_colour or maybe(rng, 0.5 if scene.real else 0.9)):
+    if source.chroma is not None and (scene.keeps_colour or maybe(rng, 0.5 if scene.real else 0.97)):
         chroma = _chroma(rng, crop.of(source.chroma, cell=CHROMA_CELL), contrast) * np.float32(
             exposure / span
         )

@@ -1,6 +1,6 @@
 """Whole sheets in colour: a real layout, printed in several inks, with boxes, tints and pictures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -97,6 +97,15 @@ class _Print:
     truth: np.ndarray
     known: np.ndarray
     maps: np.ndarray
+
+    @classmethod
+    def blank(cls, rng: Generator, ink: np.ndarray) -> "_Print":
+        truth, maps = pages.inked(ink), np.zeros((SIDE, SIDE, 3), np.uint8)
+        return cls(rng, ink, np.ones(maps.shape, np.float32), truth, np.ones_like(truth), maps)
+
+    def scanned(self, light: np.ndarray) -> Scene:
+        rgb = (light * np.float32(self.rng.uniform(170, 275))).clip(0, 255)
+        return replace(Scene.of(rgb, self.truth, False, "page"), known=self.known, maps=self.maps)
 
     def lay(
         self, region: Region, ground: np.ndarray | float, colour: np.ndarray, ink: np.ndarray | None = None
@@ -215,9 +224,10 @@ def sheet(rng: Generator, sources: Sources, pictures: float = 0.3) -> Scene:
         kept = np.zeros_like(ink)
         kept[_band(rng, ink, 80)] = 1
         ink *= kept
-    truth, flat = pages.inked(ink), np.zeros((SIDE, SIDE, 3), np.uint8)
+    made = _Print.blank(rng, ink)
+    truth = made.truth
     softest = float(np.clip(0.45 * truth.sum() / max(pages.edge_pixels(truth), 1), 0.6, 2.2))
-    made = _Print(rng, ink, np.ones(flat.shape, np.float32), truth, np.ones_like(truth), flat)
+
     density = rng.uniform(0.65, 0.95) if maybe(rng, 0.75) else spread(rng, 0.2, 0.65)
     made.lay(
         (slice(None),) * 2, 1.0, _colour(rng, 1 - density, 0.3), _worn(rng, ink) if maybe(rng, 0.3) else ink
@@ -225,7 +235,7 @@ def sheet(rng: Generator, sources: Sources, pictures: float = 0.3) -> Scene:
     pale = rng.integers(1, 9) * maybe(rng, 0.45)
     for _ in range(pale):
         made.other_ink(softest)
-    for furnish, chance in ((made.tint, 0.42), (made.box, 0.35), (made.frame, 0.2), (made.ruling, 0.03)):
+    for furnish, chance in ((made.tint, 0.42), (made.box, 0.35), (made.frame, 0.12), (made.ruling, 0.03)):
         for _ in range(rng.integers(1, 6) * maybe(rng, chance)):
             furnish()
     for _ in range(rng.integers(1, 4) * (bool(sources.photographs) and maybe(rng, pictures))):
@@ -237,15 +247,28 @@ def sheet(rng: Generator, sources: Sources, pictures: float = 0.3) -> Scene:
     )
     if maybe(rng, 0.3):
         light *= cv2.resize(pages.shadow(rng, SIZE), (SIDE, SIDE))[..., None]
-    rgb = blur(light, softest * rng.uniform(0.4, 1)) if maybe(rng, 0.75) else light
-    scene = Scene.of((rgb * np.float32(rng.uniform(170, 275))).clip(0, 255), made.truth, False, "page")
-    return Scene(scene.image, scene.labels, made.known, False, "page", scene.chroma, made.maps)
+    return made.scanned(blur(light, softest * rng.uniform(0.4, 1)) if maybe(rng, 0.75) else light)
+
+
+def banded(rng: Generator, sources: Sources) -> Scene:
+    """A clean form or leaflet that is mostly tints and boxes."""
+    ink = _layout(rng, sources)
+    ink = (
+        ink
+        if maybe(rng, 0.5)
+        else cv2.resize(ink[SIDE // 4 : -SIDE // 4, SIDE // 4 : -SIDE // 4], (SIDE, SIDE))
+    )
+    made = _Print.blank(rng, ink)
+    made.lay((slice(None),) * 2, 1.0, _colour(rng, 0.12, 0))
+    for _ in range(12):
+        (made.tint if maybe(rng, 0.85) else made.box)()
+    return made.scanned(blur(made.light, rng.uniform(0.4, 1)))
 
 
 def faded(rng: Generator, sources: Sources) -> Scene:
     """Print that is only just legible: pale and soft under a darker heading, or pale between black lines."""
     ink, dark = _layout(rng, sources), np.zeros((SIDE, 1), np.float32)
-    truth, alternate = pages.inked(ink), maybe(rng, 0.4)
+    truth, alternate = ink > 0.3, maybe(rng, 0.35)  # a bold truth keeps hairlines joined
     width = float(np.clip(truth.sum() / max(pages.edge_pixels(truth), 1), 1, 5))
     if alternate:
         busy = ink.sum(1) > 0.15 * ink.sum(1).mean()
@@ -255,7 +278,7 @@ def faded(rng: Generator, sources: Sources) -> Scene:
         dark[_band(rng, ink, 90)[0]] = 1
     pale = _worn(rng, ink) if maybe(rng, 0.7) else ink
     pale = blur(
-        pale * (1 - dark), spread(rng, 0.4, 0.9) if alternate else spread(rng, 0.5, 0.7 + 0.45 * width)
+        pale * (1 - dark), spread(rng, 0.4, 0.9) if alternate else rng.uniform(0.5, 0.8 + 0.45 * width)
     )
     density = spread(rng, 0.1, 0.4) / max(float(np.quantile(pale[truth], 0.8)) if truth.any() else 1, 0.45)
     light = 1 - density * pale - rng.uniform(0.45, 0.9) * blur(ink * dark, spread(rng, 0.4, 1.1))
