@@ -12,7 +12,9 @@ from firstspike.scans.pictures import pictures_in
 _RIM = 2  # pixels around a mark, which hold its soft edge
 _QUIET = 0.06  # noise, as a share of the ink's contrast, that costs an OCR engine nothing
 _HEAVY = 0.25
+_FINE = 2.5  # pixels; thinner strokes suffer more from smoothing than from grain
 _FAINTEST = 0.05  # of the paper's brightness
+_FARTHEST = 12  # pixels between the parts of one letter
 _SIGNIFICANT = 5  # standard deviations of the paper's grain
 _PALE = 0.2, 0.4  # the usual ink, as a share of the paper's brightness: from black to pale
 _GRAIN = 0.95  # of the paper's brightness: the darkest of its grain
@@ -26,23 +28,27 @@ def _denoised(grey: np.ndarray, ink: np.ndarray, width: float) -> np.ndarray:
     if not (ink.any() and bare.any()):
         return grey
     noise = np.sqrt(np.mean(np.square(cv2.absdiff(grey, median)[bare], dtype=np.float32)))
-    share = noise / max(np.mean(paper_under(median, ~bare)[ink]) - np.mean(median[ink]), 1)
-    if share < _QUIET:
+    share = noise / max(np.mean(paper_under(median, ~bare)[ink]) - np.mean(grey[ink]), 1)
+    if share < _QUIET or (width < _FINE and share < _HEAVY):
         return grey
     return cv2.GaussianBlur(median if share > _HEAVY else grey, (0, 0), min(0.4 + 3 * share, width / 3))
 
 
-def _faint_marks(bare: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
-    """Narrow marks that stand out from the grain of a page without its ink, and the paper under them.
+def _faint_marks(grey: np.ndarray, near: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
+    """Narrow marks that stand out from the grain where no ink is `near`, and the paper under them.
 
     A closing removes what is narrow, and leaves the edges of stains and shadows where they are.
     """
+    bare = np.where(near, paper_under(grey, near), grey)
     smooth = cv2.GaussianBlur(bare, (0, 0), max(width / 3, 0.7))
     paper = cv2.morphologyEx(smooth, cv2.MORPH_CLOSE, np.ones((2 * round(2 * width) + 3,) * 2, np.uint8))
     depth = cv2.subtract(paper, smooth)
     usual, high = np.quantile(depth[::3, ::3], [0.5, 0.84])
-    least = usual + _SIGNIFICANT * max(high - usual, 0.5)
-    return (depth > least) & (depth > paper * np.float32(_FAINTEST)), paper - np.minimum(paper, round(usual))
+    grain = max(high - usual, 0.5)
+    clear = (depth > usual + _SIGNIFICANT * grain) & (depth > paper * np.float32(_FAINTEST))
+    # The thin parts of a faded letter stand out less than its stems, and count because they lie beside them.
+    beside = grown(clear, min(3 * width, _FARTHEST)) & (depth > usual + grain)
+    return clear | beside, paper - np.minimum(paper, round(usual))
 
 
 def _deepened(flat: np.ndarray, ink: np.ndarray) -> np.ndarray:
@@ -59,7 +65,7 @@ def cleaned(pixels: np.ndarray, analysis: Analysis) -> np.ndarray:
     scan, ink = ~scan if analysis.foreground == "bright" else scan, analysis.objects
     width = max(stroke_width(ink), 2)
     grey, near = _denoised(to_grey(scan), ink, width), grown(ink, _RIM)
-    faint, paper = _faint_marks(np.where(near, paper_under(grey, near), grey), width)
+    faint, paper = _faint_marks(grey, near, width)
     flat = cv2.divide(grey, np.maximum(paper, 1), scale=255)
     if scan.ndim == 3:
         change = np.maximum.reduce(cv2.split(cv2.absdiff(scan, paper_under(scan, near))))
