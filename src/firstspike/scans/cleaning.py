@@ -15,6 +15,7 @@ _HEAVY = 0.25
 _FINE = 2.5  # pixels; thinner strokes suffer more from smoothing than from grain
 _FAINTEST = 0.05  # of the paper's brightness
 _FARTHEST = 12  # pixels between the parts of one letter
+_STEM = 0.03  # of the square around a pixel: more than a grain of noise covers
 _SIGNIFICANT = 5  # standard deviations of the paper's grain
 _PALE = 0.2, 0.4  # the usual ink, as a share of the paper's brightness: from black to pale
 _GRAIN = 0.95  # of the paper's brightness: the darkest of its grain
@@ -47,7 +48,8 @@ def _faint_marks(grey: np.ndarray, near: np.ndarray, width: float) -> tuple[np.n
     grain = max(high - usual, 0.5)
     clear = (depth > usual + _SIGNIFICANT * grain) & (depth > paper * np.float32(_FAINTEST))
     # The thin parts of a faded letter stand out less than its stems, and count because they lie beside them.
-    beside = grown(clear, min(3 * width, _FARTHEST)) & (depth > usual + grain)
+    side = 2 * round(min(3 * width, _FARTHEST)) + 1
+    beside = (cv2.blur(clear.astype(np.float32), (side, side)) > _STEM) & (depth > usual + grain)
     return clear | beside, paper - np.minimum(paper, round(usual))
 
 
