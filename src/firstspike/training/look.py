@@ -152,12 +152,12 @@ def _varied(rng: Generator, example: Example) -> Example:
 
 class LookMixture:
     def __init__(self, real_pages: Collections, real_fields: Collections, sources: Sources) -> None:
-        pages = Pool(partial(page_scene, real=real_pages, sources=sources, desks=0.4), 200, 5)
+        pages = Pool(partial(page_scene, real=real_pages, sources=sources, desks=0.55), 120, 6)
         objects = Pool(partial(field_scene, real=real_fields, frames=0.35), 200, 4)
         illustrated = Pool(partial(sheets.sheet, sources=sources, pictures=0.85), 100, 5)
         photographs = partial(sheets.photograph, sources=sources)
         self.makers: dict[Callable[[Generator], Scene], float] = {
-            pages.pick: 0.24,
+            pages.pick: 0.34,
             illustrated.pick: 0.16,
             real_pages.pick: 0.06 * bool(real_pages.sets),
             objects.pick: 0.28,

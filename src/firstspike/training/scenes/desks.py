@@ -20,27 +20,31 @@ def _desk(rng: Generator, shape: tuple[int, ...], sources: Sources) -> tuple[np.
     grain = field_like(rng, shape, length := spread(rng, 1.5, 60), rng.choice([1, 1, 0.03, 30]))
     grain += 0.5 * field_like(rng, shape, 5 * length)
     tone = spread(rng, 5, 60) if maybe(rng, 0.55) else rng.uniform(60, 245)
-    return tone * (1 + spread(rng, 0.01, 0.25 if tone < 150 else 0.04) * grain), hue
+    return tone * (1 + spread(rng, 0.003, 0.25 if tone < 150 else 0.04) * grain), hue
 
 
-def _corners(rng: Generator, size: np.ndarray) -> np.ndarray:
-    """Where a page's corners lie in its image. It may run off some sides."""
+def _corners(rng: Generator, size: np.ndarray, far: bool) -> np.ndarray:
+    """Where a page's corners lie in its image. Unless it is seen from `far`, it may run off some sides."""
     widest = spread(rng, 0.015, 0.35)
     margins = np.where(rng.random((2, 2)) < 0.7, widest * rng.uniform(0.3, 1, (2, 2)), -0.02)
+    if far:
+        widest, margins = 0.35, rng.uniform(0.15, 0.33) + rng.uniform(-0.06, 0.06, (2, 2))
     (left, top), (right, bottom) = margins[0], 1 - margins[1]
     corners = (np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) - 0.5) * size
     angle = rng.normal(0, widest * rng.choice([0, 0.15, 0.8]))
     corners = corners @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     return np.asarray(
-        corners + size * (0.5 + rng.normal(0, 0.1 * widest, (4, 2)) * maybe(rng, 0.3)), np.float32
+        corners + size * (0.5 + rng.normal(0, (0.04 if far else 0.1) * widest, (4, 2)) * maybe(rng, 0.3)),
+        np.float32,
     )
 
 
 def on_desk(rng: Generator, scene: Scene, sources: Sources) -> Scene:
     size = np.array(scene.image.shape[::-1])
-    canvas = (size * rng.uniform(1, 1.25, 2)).astype(int)
+    far = maybe(rng, 0.3)
+    canvas = (size * rng.uniform(1, 1.25, 2) * (1.5 if far else 1)).astype(int)
     own = (np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * size).astype(np.float32)
-    matrix, shape = cv2.getPerspectiveTransform(own, _corners(rng, canvas)), tuple(canvas[::-1])
+    matrix, shape = cv2.getPerspectiveTransform(own, _corners(rng, canvas, far)), tuple(canvas[::-1])
 
     def moved(plane: np.ndarray, border: int = cv2.BORDER_REPLICATE) -> np.ndarray:
         return cv2.warpPerspective(plane, matrix, canvas.tolist(), borderMode=border)
