@@ -102,7 +102,7 @@ def test_chunks_are_read_again_and_not_held_between_passes():
         most.append(sum(one() is not None for one in alive))
         return chunk
 
-    image = da.zeros((256 * 40, 256 * 3), chunks=256).map_blocks(read, meta=tile[:0])[5:, 3:]
+    image = da.zeros((256 * 40, 256 * 3), chunks=256).map_blocks(read, meta=tile[:0])[:-5, :-3]
     assert fs.segment(image).all().compute(scheduler="synchronous")
     assert (240 <= len(alive) < 290, max(most) < 30) == (True, True), (len(alive), max(most))
 
@@ -143,6 +143,8 @@ def test_analyze_does_not_try_to_load_a_huge_array():
 @pytest.mark.parametrize("model", ["adaptive", "document", "paper"])
 def test_blocks_leave_no_seams(model, request):
     fixed = fs.calibrate(mosaic(), model)
-    whole = fs.segment(mosaic(), fixed)
     request.getfixturevalue("small_blocks")
+    with pytest.MonkeyPatch.context() as patch:  # one block, but large, so that the first look sees the same
+        patch.setattr("firstspike.engine.blocks.SIDE", 2048)
+        whole = fs.segment(mosaic(), fixed)
     assert np.array_equal(fs.segment(da.from_array(mosaic(), 200), fixed).compute(), whole)

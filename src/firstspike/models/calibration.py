@@ -97,6 +97,7 @@ def _calibrate(model: "Adaptive", planes: Sequence[Summary], shape: Sequence[int
     weights, plane = load("look"), planes[0]
     look = FirstLook(planes, weights.network("views"), weights.network("miniature"))
     seen = look.impression()
+    seen = seen._replace(stroke=min(seen.stroke, *shape), diameter=min(seen.diameter, *shape))
     if all(one.featureless for one in planes):
         seen = seen._replace(chances=dict.fromkeys(seen.chances, 0.0) | {"empty": 1.0})
     fixed, hesitation = _choose(model, seen, plane.looks_dark())

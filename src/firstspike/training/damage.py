@@ -65,9 +65,9 @@ def as_guessed(rng: Generator, truth: np.ndarray, widest: float) -> np.ndarray:
 
     A specialist that is trained on these takes a map as a hint, and places its edge by the image.
     """
-    if maybe(rng, 0.09):
-        stray = field_like(rng, truth.shape, widest * 8) - rng.uniform(0, 1)
-        truth = np.maximum(truth, stray.clip(0, 1) * np.float32(rng.uniform(0.2, 0.95)))
+    if maybe(rng, 0.15):
+        stray = field_like(rng, truth.shape, widest * 8) - rng.uniform(-1, 1)
+        truth = np.maximum(truth, stray.clip(0, 1) * np.float32(spread(rng, 0.1, 0.95)))
     if not truth.any() or maybe(rng, 0.08):
         return np.zeros_like(truth)
     sigma = spread(rng, widest / 8, widest)

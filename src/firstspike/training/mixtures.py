@@ -32,6 +32,7 @@ _FIELDS = {
 }
 _CLOSE_UPS = {
     page_scenes.page: 0.38,
+    page_scenes.flyleaf: 0.25,
     page_scenes.snapshot: 0.13,
     page_scenes.leaf: 0.2,
     page_scenes.chart: 0.12,

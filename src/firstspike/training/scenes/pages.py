@@ -167,6 +167,16 @@ def snapshot(rng: Generator, fonts: Families) -> Scene:
     return _scene(grey, truth)
 
 
+def flyleaf(rng: Generator, fonts: Families) -> Scene:
+    """A few words or none, in light that falls off steeply. Dim paper is still paper."""
+    coverage = writing(rng, fonts) * box(rng, (20, 80), (40, 250)) * (rng.random() < 0.7)
+    light = 1 - rng.uniform(0.3, 0.8) * ramp(rng, square=rng.random() < 0.5)
+    grey = light * (1 - rng.uniform(0.3, 0.8) * coverage) * rng.uniform(190, 255)
+    return _scene(np.rint(grey + spread(rng, 0.1, 5) * waves(rng, 1)), inked(coverage)).resized(
+        spread(rng, 1, 3)
+    )
+
+
 def poster(rng: Generator, fonts: Families) -> Scene:
     """Clean print and blocks with hard edges, beside which a mask may ring with specks."""
     coverage = writing(rng, fonts) * (waves(rng, 300) > 0)
