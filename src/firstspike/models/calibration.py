@@ -100,7 +100,8 @@ def _calibrate(model: "Adaptive", planes: Sequence[Summary], shape: Sequence[int
     seen = seen._replace(stroke=min(seen.stroke, *shape), diameter=min(seen.diameter, *shape))
     if all(one.featureless for one in planes):
         seen = seen._replace(chances=dict.fromkeys(seen.chances, 0.0) | {"empty": 1.0})
-    fixed, hesitation = _choose(model, seen, plane.looks_dark())
+    blank_side = "bright" if plane.looks_dark() else "dark"
+    fixed, hesitation = _choose(model, seen, blank_side == "bright")
     bright, cells = fixed.foreground == "bright", plane.cells
     chances = look.chances(bright)
     insides = [one.inside(own[..., OUTSIDE]) for one, own in zip(planes, chances, strict=True)]
@@ -117,7 +118,7 @@ def _calibrate(model: "Adaptive", planes: Sequence[Summary], shape: Sequence[int
     two_level = plane.two_level and not misfit and plane.high - plane.low > _LEAST_STEP * (high - low)
     return AdaptivePredictor(
         replace(fixed, in_range=(low, high)),
-        replace(model, foreground=fixed.foreground),
+        replace(model, foreground=blank_side if model.foreground == "auto" else model.foreground),
         Maps(chances[0], shape),
         _pictures(cells, tones, (low, high), fixed) if as_picture else _pictures_on_page(cells, tones, fixed),
         hesitation._replace(misfit=misfit),

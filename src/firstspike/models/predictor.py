@@ -9,7 +9,7 @@ import numpy as np
 
 from firstspike.calibration.first_look import BOXES, OUTSIDE, PICTURES, Maps
 from firstspike.calibration.summary import Summary
-from firstspike.engine.blocks import Block
+from firstspike.engine.blocks import Block, is_large
 from firstspike.engine.protocol import Decision, Prediction
 from firstspike.models import evidence, inference, risk
 from firstspike.models.specialists import Objects, Pages, Pictures, Specialist
@@ -63,6 +63,11 @@ class AdaptivePredictor:
             )
         return np.zeros(pixels.shape, np.uint8) if self.featureless or np.all(lost) else None
 
+    def _side(self, found: int, shape: Sequence[int]) -> str:
+        """A blank plane takes its side from its tone, unless it is large and so was written already."""
+        blank = not found and self.white is None and not is_large(shape)
+        return str((self.if_blank if blank else self.fixed).foreground)
+
     def predict(self, window: np.ndarray, block: Block, names: Collection[str]) -> Prediction:
         plane = block.once(Summary, window)
         exact, wanted = self._exact_grades(plane, block), {"times"} & set(names)
@@ -73,7 +78,8 @@ class AdaptivePredictor:
         if grades is not None and "mask" in names:
             pixels = plane.pixels[block.tile.inner]
             tally = evidence.gather(grades, pixels, planes.get("depth"), self.levels, block)
-            planes["mask"] = grades >= FOREGROUND if self.bright else grades < FOREGROUND
+            side = self._side(tally[0], block.shape)
+            planes["mask"] = grades >= FOREGROUND if side == "bright" else grades < FOREGROUND
             if "sure" in names:
                 planes["sure"] = grades == SURE
         return Prediction(planes, self.fixed.foreground, tally)
@@ -87,7 +93,7 @@ class AdaptivePredictor:
         )
         return Decision(
             self.if_blank if blank else self.fixed,
-            self.fixed.foreground,
+            self._side(found.pixels, shape),
             blank,
             kind=kind,
             size=None if blank else self.fixed.size,
