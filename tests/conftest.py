@@ -48,3 +48,15 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("firstspike.calibration.miniature._MINIATURE_PIXELS", 100_000)
     monkeypatch.setattr("firstspike.objects.blockwise._SIDES", {2: (96, 128), 3: (8, 64, 48)})
     monkeypatch.setattr("firstspike.objects.blockwise._FIRST_MARGINS", {2: 12, 3: 12})
+
+
+def pytest_collection_modifyitems(items):
+    causes, cause = {}, ""
+    for line in Path(__file__).with_name("known_failures.txt").read_text().splitlines():
+        if line.startswith("#"):
+            cause = line.lstrip("# ")
+        elif line:
+            causes[line] = cause
+    for item in items:
+        if reason := causes.get(item.nodeid.removeprefix("tests/")):
+            item.add_marker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))

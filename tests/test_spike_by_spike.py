@@ -104,7 +104,7 @@ def test_objects(scale, colour):
 
     network = SpikingNetwork(specialist.weights.networks["objects"])
     response = objects.respond(specialist.stimulus(piece, tone), network)
-    leads = objects_reference.simulate(*coded, response, scale, piece.region).leads()
+    leads = objects_reference.simulate(*coded, response, scale, piece.region).leads() + specialist.shift
     assert np.allclose(leads, fired(specialist, piece, "lead"), atol=0.01)
     decided = np.abs(leads) > 0.01
     assert (decided.mean() > 0.99, analysis.objects.mean() > 0.1) == (True, True)

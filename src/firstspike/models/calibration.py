@@ -85,7 +85,7 @@ def _pictures(cells: Survey, tones: np.ndarray, ends: tuple[float, float], model
 
 
 def _pictures_on_page(cells: Survey, tones: np.ndarray, model: "Adaptive") -> Pictures:
-    """Its deadline lies midway between ink and paper. Otsu's would part the paper from all that is printed."""
+    """Its deadline is midway between ink and paper. Otsu's would part the paper from all that is printed."""
     low, high = _stretch(cells, tones)
     if model.foreground == "bright":
         return Pictures(max(high, _stretch(cells, _some(cells.high))[1]), low, 0.5, model.sensitivity)
