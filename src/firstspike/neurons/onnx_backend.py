@@ -1,9 +1,6 @@
 """The closed form of learned ramp neurons, a ReLU network in 8-bit integers, run by ONNX Runtime."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec, module_from_spec, spec_from_file_location
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -12,21 +9,37 @@ from firstspike.neurons.coding import REST_TICK
 from firstspike.neurons.wiring import Layer, walk
 
 _CHANNELS_LAST = "com.microsoft"  # the domain whose convolution keeps a cell's neurons side by side
-_TYPES = {"float32": "FLOAT", "uint8": "UINT8", "int8": "INT8", "int32": "INT32", "int64": "INT64"}
+_TYPES = {"float32": 1, "uint8": 2, "int8": 3, "int32": 6, "int64": 7}  # TensorProto.DataType
+_INT, _INTS = 2, 7  # AttributeProto.AttributeType
+
+# The graph is written straight in ONNX's file format, protobuf. Importing the onnx package for it would take
+# 0.8 s, which is more than the rest of a one-page run. These are the field numbers of onnx.proto.
+_MODEL = {"ir_version": 1, "graph": 7, "opset_import": 8}
+_OPSET = {"domain": 1, "version": 2}
+_GRAPH = {"node": 1, "name": 2, "initializer": 5, "input": 11, "output": 12}
+_NODE = {"input": 1, "output": 2, "op_type": 4, "attribute": 5, "domain": 7}
+_ATTRIBUTE = {"name": 1, "i": 3, "ints": 8, "type": 20}
+_TENSOR = {"dims": 1, "data_type": 2, "name": 8, "raw_data": 9}
+_VALUE, _TYPE, _TENSOR_TYPE = {"name": 1, "type": 2}, {"tensor_type": 1}, {"elem_type": 1}
+
+Field = int | str | bytes
 
 
-def _schema() -> Any:
-    """ONNX's message classes alone. Importing the package would take half of a one-page run."""
-    package = find_spec("onnx")
-    assert package is not None
-    spec = spec_from_file_location("onnx_schema", Path(str(package.origin)).with_name("onnx_ml_pb2.py"))
-    assert spec is not None
-    assert spec.loader is not None
-    spec.loader.exec_module(module := module_from_spec(spec))
-    return module
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
-_onnx = _schema()
+def _message(numbers: dict[str, int], **fields: Field | Sequence[Field]) -> bytes:
+    """A protobuf message. A field holds a natural number, text, bytes or a message, or a list of those."""
+    parts = []
+    for name, values in fields.items():
+        for value in [values] if isinstance(values, Field) else values:
+            if isinstance(value, int):
+                parts += [_varint(numbers[name] << 3), _varint(value)]
+            else:
+                data = value.encode() if isinstance(value, str) else value
+                parts += [_varint(numbers[name] << 3 | 2), _varint(len(data)), data]
+    return b"".join(parts)
 
 
 def _graph(layers: Sequence[Layer]) -> bytes:
@@ -36,24 +49,22 @@ def _graph(layers: Sequence[Layer]) -> bytes:
         "rest": np.array(REST_TICK, np.uint8),
         "no_offset": np.array(0, np.int8),
     }
-    nodes: list[Any] = []
+    nodes: list[bytes] = []
 
     def add(operator: str, *inputs: str, domain: str = "", **settings: int | list[int]) -> str:
         attributes = [
-            {"name": name}
-            | ({"type": "INT", "i": value} if isinstance(value, int) else {"type": "INTS", "ints": value})
+            _message(_ATTRIBUTE, name=name, type=_INT, i=value)
+            if isinstance(value, int)
+            else _message(_ATTRIBUTE, name=name, type=_INTS, ints=value)
             for name, value in settings.items()
         ]
+        output = f"x{len(nodes)}"
         nodes.append(
-            {
-                "op_type": operator,
-                "domain": domain,
-                "input": inputs,
-                "output": [f"x{len(nodes)}"],
-                "attribute": attributes,
-            }
+            _message(
+                _NODE, op_type=operator, domain=domain, input=inputs, output=output, attribute=attributes
+            )
         )
-        return f"x{len(nodes) - 1}"
+        return output
 
     def join(finer: str, coarser: str) -> str:
         constants["rest_of_shape"] = np.array([-1], np.int64)
@@ -78,19 +89,16 @@ def _graph(layers: Sequence[Layer]) -> bytes:
 
     *_, x = walk(layers, "features", fire, join)
     tensors = [
-        {
-            "name": name,
-            "dims": value.shape,
-            "data_type": getattr(_onnx.TensorProto, _TYPES[value.dtype.name]),
-            "raw_data": value.tobytes(),
-        }
+        _message(
+            _TENSOR, name=name, dims=value.shape, data_type=_TYPES[value.dtype.name], raw_data=value.tobytes()
+        )
         for name, value in constants.items()
     ]
-    ticks = {"type": {"tensor_type": {"elem_type": _onnx.TensorProto.UINT8}}}
-    ends = {"input": [{"name": "features"} | ticks], "output": [{"name": x} | ticks]}
-    graph = {"name": "ramps", "node": nodes, "initializer": tensors} | ends
-    operators = [{"domain": "", "version": 17}, {"domain": _CHANNELS_LAST, "version": 1}]
-    return bytes(_onnx.ModelProto(ir_version=8, graph=graph, opset_import=operators).SerializeToString())
+    ticks = _message(_TYPE, tensor_type=_message(_TENSOR_TYPE, elem_type=_TYPES["uint8"]))
+    first, last = (_message(_VALUE, name=name, type=ticks) for name in ("features", x))
+    graph = _message(_GRAPH, name="ramps", node=nodes, initializer=tensors, input=first, output=last)
+    operators = [_message(_OPSET, domain="", version=17), _message(_OPSET, domain=_CHANNELS_LAST, version=1)]
+    return _message(_MODEL, ir_version=8, graph=graph, opset_import=operators)
 
 
 class OnnxNetwork:
