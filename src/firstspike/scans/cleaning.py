@@ -69,9 +69,11 @@ def cleaned(pixels: np.ndarray, analysis: Analysis) -> np.ndarray:
     grey, near = _denoised(to_grey(scan), ink, width), grown(ink, _RIM)
     faint, paper = _faint_marks(grey, near, width)
     flat = cv2.divide(grey, np.maximum(paper, 1), scale=255)
+    by_hue = np.full_like(grey, 255)
     if scan.ndim == 3:
         change = np.maximum.reduce(cv2.split(cv2.absdiff(scan, paper_under(scan, near))))
-        flat = np.where(ink, np.minimum(flat, 255 - cv2.convertScaleAbs(change, alpha=_TINTED)), flat)
+        by_hue[ink] -= cv2.convertScaleAbs(change, alpha=_TINTED)[ink]
+        flat = np.minimum(flat, by_hue)
     faint &= marked(analysis.field, ink.shape, _OFF_PAGE, unknown=True)
     kept = near | grown(faint, _RIM)
     marks = np.where(kept, _deepened(flat, ink if ink.any() else faint), np.uint8(255))
@@ -80,7 +82,8 @@ def cleaned(pixels: np.ndarray, analysis: Analysis) -> np.ndarray:
         return marks
     # One white for all of a picture, whose own tones would pass for shadows on the paper.
     white = _GRAIN * np.quantile(paper[::3, ::3], 0.75)
-    return np.where(pictures, cv2.convertScaleAbs(grey, alpha=255 / max(white, 1)), marks)
+    tones = cv2.convertScaleAbs(grey, alpha=255 / max(white, 1))
+    return np.where(pictures & (tones <= by_hue), tones, marks)  # so a wrong map loses no coloured print
 
 
 def clean(
