@@ -47,6 +47,7 @@ class Example:
     bright: bool
     size: float | None
     maps: np.ndarray  # (MAP, MAP, 3), from 0 to 1
+    cover: np.ndarray  # the foreground's share of each of the miniature's outputs
     outside_known: bool  # a real micrograph may have a data bar that its labels do not mark
 
 
@@ -116,6 +117,7 @@ def example_of(rng: Generator, scene: Scene) -> Example:
         scene.bright,
         usual,
         maps,
+        cv2.resize(marked.astype(np.float32), (MAP // 2,) * 2, interpolation=cv2.INTER_AREA),
         not (scene.real and scene.maps is None),
     )
 
@@ -147,26 +149,27 @@ def _varied(rng: Generator, example: Example) -> Example:
         miniature=miniature,
         bright=bright,
         maps=moved(example.maps),
+        cover=moved(example.cover),
     )
 
 
 class LookMixture:
     def __init__(self, real_pages: Collections, real_fields: Collections, sources: Sources) -> None:
         pages = Pool(partial(page_scene, real=real_pages, sources=sources, desks=0.55), 120, 6)
-        objects = Pool(partial(field_scene, real=real_fields, frames=0.35), 200, 4)
+        objects = Pool(partial(field_scene, real=real_fields, frames=0.25), 300, 5)
         illustrated = Pool(partial(sheets.sheet, sources=sources, pictures=0.85), 100, 5)
         photographs = partial(sheets.photograph, sources=sources)
         self.makers: dict[Callable[[Generator], Scene], float] = {
             pages.pick: 0.34,
             illustrated.pick: 0.16,
             real_pages.pick: 0.06 * bool(real_pages.sets),
-            objects.pick: 0.28,
-            real_fields.pick: 0.28 * bool(real_fields.sets),
+            objects.pick: 0.44,
+            real_fields.pick: 0.3 * bool(real_fields.sets),
             photographs: 0.16 * bool(sources.photographs),
             fields.plain: 0.06,
             fields.empty: 0.04,
         }
-        self.pool = Pool(lambda rng: example_of(rng, draw(rng, self.makers)(rng)), 3000, 3.5)
+        self.pool = Pool(lambda rng: example_of(rng, draw(rng, self.makers)(rng)), 5000, 4.5)
 
     def __call__(self, rng: Generator) -> list[Example]:
         return [_varied(rng, self.pool.pick(rng)) for _ in range(_IMAGES)]
@@ -221,5 +224,11 @@ def loss_of(views: TorchNetwork, miniature: TorchNetwork, examples: Sequence[Exa
     matters = torch.tensor([[1.0, *[_RARE_MAPS * (not one.bright)] * 2] for one in examples])
     matters[:, OUTSIDE] = torch.tensor([1 if one.outside_known else 0.5 for one in examples])
     places = functional.binary_cross_entropy_with_logits(maps, wanted, matters[..., None, None])
+    # Nothing reads this output. Having to find the foreground teaches more than one vote per image does.
+    cover = functional.binary_cross_entropy_with_logits(
+        LOG_ODDS * whole[:, -1],
+        stacked([one.cover for one in examples]),
+        torch.tensor([float(one.kind != "picture") for one in examples])[:, None, None],
+    )
     sizes = torch.cat([said[..., look.VIEW_SIZES], whole[:, None, look.MINIATURE_SIZES].mean((3, 4))], 1)
-    return votes + 1.5 * _size_loss(sizes, examples) + 16 * places + 4 * excess
+    return votes + 1.5 * _size_loss(sizes, examples) + 16 * places + 2 * cover + 4 * excess

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from firstspike.training import objects, pages
 from firstspike.training.pool import Collections, Pool, any_of, draw
-from firstspike.training.scenes import fields, sheets
+from firstspike.training.scenes import fields, sheets, specimens
 from firstspike.training.scenes import pages as page_scenes
 from firstspike.training.scenes.canvas import maybe, spread
 from firstspike.training.scenes.desks import on_desk
@@ -20,7 +20,7 @@ _FIELDS = {
     fields.nuclei: 0.27,
     fields.cells: 0.07,
     fields.packed: 0.08,
-    fields.colony: 0.04,
+    fields.colony: 0.06,
     fields.particles: 0.2,
     fields.tissue: 0.12,
     fields.bacteria: 0.09,
@@ -29,6 +29,13 @@ _FIELDS = {
     fields.fibres: 0.06,
     fields.plain: 0.12,
     fields.empty: 0.04,
+    specimens.plate: 0.09,
+    specimens.well: 0.05,
+    specimens.core: 0.04,
+    specimens.section: 0.03,
+    specimens.culture: 0.04,
+    specimens.chromatin: 0.1,
+    specimens.glow: 0.04,
 }
 _CLOSE_UPS = {
     page_scenes.page: 0.38,
@@ -37,7 +44,8 @@ _CLOSE_UPS = {
     page_scenes.leaf: 0.2,
     page_scenes.chart: 0.12,
     page_scenes.plan: 0.1,
-    page_scenes.poster: 0.12,
+    page_scenes.poster: 0.16,
+    page_scenes.form: 0.14,
 }
 
 
@@ -45,9 +53,10 @@ def field_scene(rng: Generator, real: Collections, frames: float) -> Scene:
     """A synthetic field, or a real one in a frame. `frames` is the chance of a frame."""
     if real.sets and maybe(rng, frames / 5):
         return framed(rng, real.pick(rng))
+    if "dsb2018_stained" in real.sets and maybe(rng, 0.02):
+        return specimens.section(rng, any_of(rng, real.sets["dsb2018_stained"]))
     made = draw(rng, _FIELDS)(rng)
-    # An empty dish could not be told from one large object.
-    return framed(rng, made) if made.labels.max() > 3 and maybe(rng, frames) else made
+    return framed(rng, made) if made.maps is None and maybe(rng, frames) else made
 
 
 def page_scene(rng: Generator, real: Collections, sources: Sources, desks: float) -> Scene:
@@ -56,19 +65,21 @@ def page_scene(rng: Generator, real: Collections, sources: Sources, desks: float
         made = real.pick(rng)
         return on_desk(rng, made.level_for(1000 / np.sqrt(made.image.size) / 1.3), sources)
     whole = draw(rng, {sheets.sheet: 0.36, sheets.banded: 0.16, sheets.faded: 0.16, None: 0.32})
-    made = whole(rng, sources) if whole else draw(rng, _CLOSE_UPS)(rng, sources.fonts)
-    return on_desk(rng, made, sources) if maybe(rng, desks) and not made.crisp else made
+    close_up = draw(rng, _CLOSE_UPS)
+    made = whole(rng, sources) if whole else close_up(rng, sources.fonts)
+    cropped = not whole and close_up is page_scenes.form  # on a desk, its frame would be the desk's edge
+    return on_desk(rng, made, sources) if maybe(rng, desks) and not (made.crisp or cropped) else made
 
 
 class ObjectsMixture:
     """Batches for `objects`, with a little print so that large type that is taken for objects is kept."""
 
     def __init__(self, real: Collections, sources: Sources) -> None:
-        self.real, self.sources, self.pool = real, sources, Pool(self._scene, 400, 14)
+        self.real, self.sources, self.pool = real, sources, Pool(self._scene, 500, 20)
 
     def _scene(self, rng: Generator) -> Scene:
         if maybe(rng, 0.97):
-            return field_scene(rng, self.real, 0.2)
+            return field_scene(rng, self.real, 0.14)
         made = any_of(rng, [page_scenes.poster, page_scenes.snapshot])(rng, self.sources.fonts)
         pieces = cv2.connectedComponents(made.labels, ltype=cv2.CV_16U)[1]
         return replace(made, labels=pieces, kind="objects", countable=False)

@@ -42,7 +42,7 @@ def zoom_for(rng: Generator, scene: Scene) -> float:
     """Mostly to near the working size, and now and then as far off as a wrong guess of the size would be."""
     if scene.size is None:
         return 1.0
-    wanted = WORKING_SIZE * (rng.lognormal(0.03, 0.36) if maybe(rng, 0.84) else spread(rng, 0.35, 5))
+    wanted = WORKING_SIZE * (rng.lognormal(0.03, 0.36) if maybe(rng, 0.8) else spread(rng, 0.35, 5))
     if scene.size > 4 * WORKING_SIZE and not scene.real and maybe(rng, 0.5):
         wanted = spread(rng, 60, 600)  # a solid must stay even where a crop shows none of its edge
     return float(np.clip(wanted / scene.size, 1 / 20, 2.2 if maybe(rng, 0.8) else 1))
@@ -88,6 +88,8 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
     labels = cut(scene.labels, cv2.INTER_NEAREST)
     scene = scene.level_for(zoom)
     image = cut(scene.image, cv2.INTER_LINEAR if maybe(rng, 0.5) else cv2.INTER_CUBIC).astype(np.float32)
+    # In use, small objects are enlarged with their noise.
+    enlarged = damage and not shrunk and maybe(rng, 0.8 if zoom > 1.4 else 0.12)
     if damage:
         if maybe(rng, 0.12):
             image = blur(image, spread(rng, 0.5, 1.8))
@@ -98,7 +100,8 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
         faint = np.abs(image[labels > 0] - level) if labels.any() else np.array([contrast])
         dimmest = min(contrast, 1.5 * float(np.quantile(faint[:: faint.size // 200 + 1], 0.3)))
         fine = deep or shrunk or dimmest < 6
-        if sign > 0 and labels.any() and maybe(rng, 0.07):
+        image = pooled(image, 2) if enlarged else image
+        if sign > 0 and labels.any() and maybe(rng, 0.12):
             image, shrunk = few_photons(rng, image, level, dimmest + 1e-3), False
         else:
             image = capture(rng, image, dimmest if labels.any() else span / 3, 0.06 if shrunk else 0.2, fine)
@@ -111,6 +114,7 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
         shrunk and float(np.abs(image - blur(image, 0.8)).max()) < span
     ):  # in use, impulses go before shrinking
         tone = ((image - level) / (sign * span)).clip(-1, 3).astype(np.float32)
+    tone = objects.at_working_size(tone, 0.5 if enlarged else 1)
     chroma = None if scene.chroma is None else cut(scene.chroma, cell=CELL) / np.float32(sign * span)
     outside = np.zeros((side // CELL,) * 2, np.float32)
     if scene.maps is not None:

@@ -14,7 +14,15 @@ from firstspike.training.scenes.scene import Scene
 Thing = TypeVar("Thing")
 
 # Most sets show one specimen under one instrument. These hold many, and so are drawn more often.
-_VARIETY = {"emps": 2.2, "dsb2018_stained": 1.4, "sbsst265": 1.5, "ecoli": 1.5, "bbbc050": 0.4}
+_VARIETY = {
+    "emps": 2.2,
+    "dsb2018_stained": 1.4,
+    "sbsst265": 1.5,
+    "ecoli": 1.5,
+    "bbbc050": 0.4,
+    "nasa_superalloy": 1.6,
+    "nih3t3": 1.5,
+}
 
 
 def draw(rng: Generator, shares: Mapping[Thing, float]) -> Thing:

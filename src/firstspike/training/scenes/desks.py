@@ -25,10 +25,10 @@ def _desk(rng: Generator, shape: tuple[int, ...], sources: Sources) -> tuple[np.
 
 def _corners(rng: Generator, size: np.ndarray, far: bool) -> np.ndarray:
     """Where a page's corners lie in its image. Unless it is seen from `far`, it may run off some sides."""
-    widest = spread(rng, 0.015, 0.35)
+    widest = spread(rng, 0.03, 0.35)
     margins = np.where(rng.random((2, 2)) < 0.7, widest * rng.uniform(0.3, 1, (2, 2)), -0.02)
     if far:
-        widest, margins = 0.35, rng.uniform(0.15, 0.33) + rng.uniform(-0.06, 0.06, (2, 2))
+        widest, margins = 0.35, rng.uniform(0.15, 0.36) + rng.uniform(-0.06, 0.06, (2, 2))
     (left, top), (right, bottom) = margins[0], 1 - margins[1]
     corners = (np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) - 0.5) * size
     angle = rng.normal(0, widest * rng.choice([0, 0.15, 0.8]))

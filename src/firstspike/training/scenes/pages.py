@@ -186,8 +186,27 @@ def poster(rng: Generator, fonts: Families) -> Scene:
         if coverage.mean() > 0.25:
             break
     sheet = blur(_paper(rng) * (1 - rng.uniform(0.6, 0.95) * coverage), rng.uniform(0.3, 1))
+    if rng.random() < 0.5:
+        sheet *= 1 - rng.uniform(0.15, 0.5) * blur(_solid(rng), spread(rng, 8, 40))
     grey = sheet * rng.uniform(170, 250) + spread(rng, 1, 9) * rng.standard_normal(sheet.shape, np.float32)
     return replace(_scene(grey, inked(coverage)), crisp=True)
+
+
+def form(rng: Generator, fonts: Families) -> Scene:
+    """A table or a label that is cropped to its ink, so that its frame or its banner lies on the edge."""
+    rows, columns = (int(spread(rng, 150, SIZE)) for _ in range(2))
+    coverage = writing(rng, fonts)[:rows, :columns] * np.float32(rng.random() < 0.75)
+    if rng.random() < 0.45:
+        banner = np.s_[: int(spread(rng, 10, rows / 3))]
+        coverage[banner] = 1 - marks.type_set(rng, fonts, small=True)[banner, :columns][::-1]
+        coverage = coverage[:: rng.choice([1, 1, 1, -1])]
+    else:
+        width = int(spread(rng, 1, 9))
+        for rules in coverage, coverage.T:
+            for at in np.linspace(0, len(rules) - width, rng.integers(3, 8)).astype(int):
+                rules[at : at + width] = 1
+    sheet = blur(_paper(rng)[:rows, :columns] * (1 - rng.uniform(0.6, 0.95) * coverage), spread(rng, 0.2, 1))
+    return _scene(sheet * rng.uniform(170, 250), inked(coverage))
 
 
 def chart(rng: Generator, fonts: Families) -> Scene:
