@@ -29,7 +29,7 @@ def _sample(cells: np.ndarray, inside: np.ndarray | None) -> np.ndarray:
     return cells[inside][:: stride * stride]
 
 
-def _quantiles(values: np.ndarray, *shares: float) -> list[int]:
+def quantiles(values: np.ndarray, *shares: float) -> list[int]:
     ordered = np.sort(values)
     return [int(ordered[round(share * (ordered.size - 1))]) for share in shares]
 
@@ -58,19 +58,19 @@ def _outshone(cells: Survey, peak: int) -> float:
     edges = cv2.morphologyEx(cells.mean, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
     ranges = cells.high - cells.low
     rounding = int(ranges.min(where=ranges > 0, initial=LEVELS - 1))
-    marked = edges[edges > _MARKED * max(_quantiles(_sample(edges, None), 0.5)[0], rounding)]
+    marked = edges[edges > _MARKED * max(quantiles(_sample(edges, None), 0.5)[0], rounding)]
     if marked.size < _LEAST_MARKED:
         return np.inf
-    (usual,) = _quantiles(marked, _USUAL_EDGE)
+    (usual,) = quantiles(marked, _USUAL_EDGE)
     return _FAINT_SPANS * usual if peak > _DWARFED * usual else np.inf
 
 
 def measure_levels(cells: Survey, bright: bool, inside: np.ndarray | None = None) -> tuple[float, float]:
     """The background's pixel value, and the distance from it to strong foreground, over `inside`."""
     tone = cells.mean if bright else ~cells.mean
-    (noise,) = _quantiles(_sample(cells.high, inside) - _sample(cells.low, inside), _QUIET_SHARE)
+    (noise,) = quantiles(_sample(cells.high, inside) - _sample(cells.low, inside), _QUIET_SHARE)
     shares = 1 - _FOREGROUND_SHARE, _BACKGROUND_SHARE, _FOREGROUND_SHARE
-    floor, level, strong = _quantiles(_sample(tone, inside), *shares)
+    floor, level, strong = quantiles(_sample(tone, inside), *shares)
     top = np.unravel_index(np.argmax(tone if inside is None else tone * inside), tone.shape)
     peak = int(tone[top]) - level
     spans = [

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from firstspike.calibration.glimpse import miniature_of, views_of
-from firstspike.calibration.survey import Survey, survey
+from firstspike.calibration.survey import Survey, some, survey
 from firstspike.neurons.cells import CELL
 from firstspike.neurons.look import View, miniature_level
 from firstspike.pixels import frozen, full_scale, to_grey, value_range
@@ -102,4 +102,4 @@ class Summary:
         """Whether a blank plane is an empty field and not an empty page."""
         pixels = self.pixels
         white = np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else full_scale(pixels)[1]
-        return bool(self.cells.value(float(np.median(self.cells.mean))) <= white / 4)
+        return bool(self.cells.value(float(np.median(some(self.cells.mean)))) <= white / 4)

@@ -20,6 +20,7 @@ _LEAST_FILL = 1 / 48
 _OUTLIERS = 0.02  # of the cells, on each side
 _DETAIL = 6  # times the median step between cells; in Gaussian noise, the steepest 2% start at 3.5 times
 _LEAST_GREYS = 16
+_SAMPLES = 200  # cells per side
 _FINEST = 1e-300  # its inverse is still finite
 
 
@@ -36,6 +37,11 @@ class Survey:
     def value(self, level: Any) -> Any:
         """The pixel value of a level, or of an array of them."""
         return self.middle + (level - float(_MIDDLE)) * self.step
+
+
+def some(cells: np.ndarray) -> np.ndarray:
+    """A flat sample that is enough for quantiles."""
+    return cells[:: len(cells) // _SAMPLES + 1, :: cells.shape[1] // _SAMPLES + 1].ravel()
 
 
 def _scale(low: float, high: float) -> tuple[float, float]:

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from firstspike.calibration.first_look import OUTSIDE, FirstLook, Maps
-from firstspike.calibration.levels import measure_levels
+from firstspike.calibration.levels import measure_levels, quantiles
 from firstspike.calibration.miniature import Miniature, Samples, sample
 from firstspike.calibration.summary import Summary
-from firstspike.calibration.survey import Survey, joined
+from firstspike.calibration.survey import Survey, joined, some
 from firstspike.engine.blocks import Block, Passes, is_large
 from firstspike.models import deadlines
 from firstspike.models.predictor import AdaptivePredictor
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 _LEAST_STEP = 0.25  # of the calibrated span; two levels that are closer are noise, and no mask
 _LARGEST = 1e307  # two such still have a finite sum
 _STRETCH = (0.002, 0.998)  # the quantiles of a picture that become black and white
-_SAMPLES = 200  # cells per side that those are taken from
 
 
 def _choose(model: "Adaptive", seen: Impression, dark_ground: bool) -> tuple["Adaptive", Hesitation]:
@@ -52,13 +51,9 @@ def _choose(model: "Adaptive", seen: Impression, dark_ground: bool) -> tuple["Ad
     return replace(model, kind=kind or guess, foreground=side, size=size), hesitation
 
 
-def _some(cells: np.ndarray) -> np.ndarray:
-    return cells[:: len(cells) // _SAMPLES + 1, :: cells.shape[1] // _SAMPLES + 1].ravel()
-
-
 def _tones(cells: Survey, inside: np.ndarray | None) -> np.ndarray:
-    tones = _some(cells.mean)
-    return tones if inside is None or not _some(inside).any() else tones[_some(inside)]
+    tones = some(cells.mean)
+    return tones if inside is None or not some(inside).any() else tones[some(inside)]
 
 
 def _bounded(level: float, span: float, bright: bool) -> tuple[float, float]:
@@ -68,7 +63,7 @@ def _bounded(level: float, span: float, bright: bool) -> tuple[float, float]:
 
 
 def _stretch(cells: Survey, tones: np.ndarray) -> tuple[float, float]:
-    low, high = np.quantile(tones, _STRETCH).tolist()
+    low, high = quantiles(tones, *_STRETCH)
     return _bounded(cells.value(low), max(high - low, 1) * cells.step, bright=True)
 
 
@@ -88,8 +83,8 @@ def _pictures_on_page(cells: Survey, tones: np.ndarray, model: "Adaptive") -> Pi
     """Its deadline is midway between ink and paper. Otsu's would part the paper from all that is printed."""
     low, high = _stretch(cells, tones)
     if model.foreground == "bright":
-        return Pictures(max(high, _stretch(cells, _some(cells.high))[1]), low, 0.5, model.sensitivity)
-    return Pictures(min(low, _stretch(cells, _some(cells.low))[0]), high, 0.5, model.sensitivity)
+        return Pictures(max(high, _stretch(cells, some(cells.high))[1]), low, 0.5, model.sensitivity)
+    return Pictures(min(low, _stretch(cells, some(cells.low))[0]), high, 0.5, model.sensitivity)
 
 
 def _calibrate(model: "Adaptive", planes: Sequence[Summary], shape: Sequence[int]) -> AdaptivePredictor:

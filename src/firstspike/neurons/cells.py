@@ -120,6 +120,21 @@ def _neighbourhood(pools: np.ndarray, row: int, work: np.ndarray, out: np.ndarra
 
 
 @kernel
+def _join_rows(upper: np.ndarray, lower: np.ndarray, patches: np.ndarray) -> None:
+    """The words of two rows of cells, as a row of patches whose context is at rest."""
+    u = np.uint64
+    for x in range(upper.size // 4):
+        a, b, c, d = upper[u(4 * x)], upper[u(4 * x + 1)], upper[u(4 * x + 2)], upper[u(4 * x + 3)]
+        e, f, g, h = lower[u(4 * x)], lower[u(4 * x + 1)], lower[u(4 * x + 2)], lower[u(4 * x + 3)]
+        if (
+            _WORDS * x >= patches.size
+        ):  # never. An exit keeps LLVM from scattering, which is ten times slower.
+            return
+        for word, value in enumerate((a, b, c, d, e, f, g, h, _AT_REST, _AT_REST)):
+            patches[u(_WORDS * x + word)] = value
+
+
+@kernel
 def code_features(pools: np.ndarray, words: np.ndarray, bounds: np.ndarray) -> None:
     """Code each cell's pools as 16 spike times, eight to a word of its patch, and keep its local `bounds`.
 
@@ -168,12 +183,7 @@ def code_features(pools: np.ndarray, words: np.ndarray, bounds: np.ndarray) -> N
                 _tick((f(below[x]) - f(above[x])) * unit, 0.1875, 0.0),
             )
         if row % 2:
-            patches = words[row // 2]
-            for x in range(columns // 2):
-                for word in range(4):
-                    patches[_WORDS * x + word] = upper[4 * x + word]
-                    patches[_WORDS * x + 4 + word] = lower[4 * x + word]
-                patches[_WORDS * x + 8] = patches[_WORDS * x + 9] = _AT_REST
+            _join_rows(upper, lower, words[row // 2])
 
 
 def features_of(pools: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -59,7 +59,7 @@ def code(
 def spikes_of(channels: Sequence[np.ndarray]) -> np.ndarray:
     """Code float32 planes of values from -4 to 4 as (rows, columns, channels) ticks for a learned layer."""
     ticks = [cv2.addWeighted(one, TICKS_PER_UNIT, one, 0, REST_TICK, dtype=cv2.CV_8U) for one in channels]
-    return np.asarray(cv2.merge(ticks)).reshape(*channels[0].shape[:2], -1)
+    return np.asarray(cv2.merge(ticks) if len(ticks) > 1 else ticks[0]).reshape(*channels[0].shape[:2], -1)
 
 
 def values_of(ticks: np.ndarray) -> np.ndarray:
@@ -67,13 +67,19 @@ def values_of(ticks: np.ndarray) -> np.ndarray:
     return (ticks.astype(np.float32) - REST_TICK) * np.float32(1 / TICKS_PER_UNIT)
 
 
+def runs(values: np.ndarray, side: int) -> np.ndarray:
+    """Each run of `side` values as one item, because NumPy is slow to copy short runs."""
+    size = side * values.itemsize
+    return values.view(f"u{size}" if size in (2, 4, 8) else f"V{size}")
+
+
 def folded(plane: np.ndarray, side: int) -> np.ndarray:
     """Put each square of `side` pixels side by side in the last axis, in reading order."""
-    rows, columns = plane.shape[0] // side, plane.shape[1] // side
-    return plane.reshape(rows, side, columns, side).swapaxes(1, 2).reshape(rows, columns, side * side)
+    rows = runs(np.ascontiguousarray(plane), side).reshape(len(plane) // side, side, -1)
+    return np.stack([rows[:, row] for row in range(side)], 2).view(plane.dtype)
 
 
 def unfolded(squares: np.ndarray, side: int) -> np.ndarray:
     """The inverse of `folded`."""
-    rows, columns = squares.shape[:2]
-    return squares.reshape(rows, columns, side, side).swapaxes(1, 2).reshape(rows * side, columns * side)
+    planes = np.ascontiguousarray(runs(squares, side).swapaxes(1, 2))
+    return planes.view(squares.dtype).reshape(side * len(squares), -1)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from firstspike.neurons.coding import folded, spikes_of, unfolded, values_of
+from firstspike.neurons.coding import folded, runs, spikes_of, unfolded, values_of
 from firstspike.neurons.resampling import log_like, pooled
 
 Learned = Callable[[np.ndarray], np.ndarray]
@@ -36,15 +36,20 @@ class View(NamedTuple):
     level: float  # log2 of the image's pixels per pixel of the view
 
 
+def _medians(rows: np.ndarray) -> np.ndarray:
+    """Sorting so few values takes a fraction of the time of `np.median`."""
+    ordered, count = np.sort(rows), rows.shape[1]
+    return np.asarray(ordered[:, (count - 1) // 2, None] + ordered[:, count // 2, None]) / 2
+
+
 def view_spikes(views: np.ndarray) -> np.ndarray:
     """Each view about its own mean: in deviations, and on a scale that shows dim things beside bright."""
     flat = views.reshape(len(views), -1)
     offsets = flat - flat.mean(1, keepdims=True)
-    linear = offsets / (offsets.std(1, keepdims=True) + _FLAT)
-    robust = flat - np.median(flat[:, ::7], 1, keepdims=True)
-    robust /= (
-        2 * np.median(np.abs(robust[:, ::7]), 1, keepdims=True) + 0.01 * offsets.std(1, keepdims=True) + _FLAT
-    )
+    deviation = np.sqrt(np.square(offsets).mean(1, keepdims=True))
+    linear = offsets / (deviation + _FLAT)
+    robust = flat - _medians(flat[:, ::7])
+    robust /= 2 * _medians(np.abs(robust[:, ::7])) + 0.01 * deviation + _FLAT
     both = [folded(spikes_of([one.reshape(-1, VIEW)])[..., 0], 4) for one in (linear, log_like(robust, 1.0))]
     return np.concatenate(both, 2).reshape(len(views), VIEW // 4, VIEW // 4, VIEW_INPUTS)
 
@@ -58,7 +63,7 @@ def miniature_spikes(miniature: np.ndarray) -> np.ndarray:
         ((mean - mean.mean()) * unit, 4),
         (log_like((high - mean) * unit, 0.25), 4),
         (log_like((mean - low) * unit, 0.25), 4),
-        (log_like(coarse - np.median(coarse), 0.08) * 0.8, 2),
+        (log_like(coarse - _medians(coarse.reshape(1, -1)), 0.08) * 0.8, 2),
         (log_like(grain, 0.003) - 4, 2),  # padding has no grain at all
         (log_like(blue, 0.3), 2),
         (log_like(red, 0.3), 2),
@@ -67,18 +72,19 @@ def miniature_spikes(miniature: np.ndarray) -> np.ndarray:
 
 
 def negated(spikes: np.ndarray) -> np.ndarray:
-    """The spikes of the negative image, from those of views or of a miniature."""
-    mirrored = ~np.maximum(spikes, 1) + np.uint8(1)  # about REST_TICK
-    if spikes.shape[-1] == MINIATURE_INPUTS:  # these three are sizes, and the first two change places
-        mirrored[..., 16:32], mirrored[..., 32:48] = spikes[..., 32:48], spikes[..., 16:32]
-        mirrored[..., 52:56] = spikes[..., 52:56]
-    return mirrored
+    """The spikes of the negative image, from those of views or of a miniature. No tick may be 0."""
+    mirrored = -spikes  # about REST_TICK
+    if spikes.shape[-1] == MINIATURE_INPUTS:  # these are sizes, and the first two change places
+        old, new = runs(spikes, 16), runs(mirrored, 16)
+        new[..., 1], new[..., 2] = old[..., 2], old[..., 1]
+        runs(mirrored, 4)[..., 13] = runs(spikes, 4)[..., 13]
+    return np.asarray(mirrored)
 
 
 def _both_ways(spikes: np.ndarray, network: Learned) -> np.ndarray:
-    """The outputs for a batch and then for its negative. Negating twice also clips both ends alike."""
-    negative = negated(spikes)
-    return values_of(network(np.concatenate([negated(negative), negative])))
+    """The outputs for a batch and then for its negative."""
+    spikes = spikes + (spikes == 0)  # so that both ends clip alike
+    return values_of(network(np.concatenate([spikes, negated(spikes)])))
 
 
 class Impression(NamedTuple):

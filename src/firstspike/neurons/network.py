@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from firstspike.neurons import cells, centre, context, output, referee
-from firstspike.neurons.cells import CELL, GREY_INPUTS, PATCH
+from firstspike.neurons.cells import CELL, GREY_INPUTS, PATCH, PATCH_INPUTS
 from firstspike.neurons.centre import MARGIN
-from firstspike.neurons.coding import unfolded, values_of
+from firstspike.neurons.coding import runs, unfolded, values_of
 from firstspike.neurons.context import CHROMA_CELL, Colour
 from firstspike.neurons.resampling import enlarged, mirrored_to
 
@@ -105,14 +106,23 @@ class Response:
             yield top - rows.start, lead
 
 
+def _insert(features: np.ndarray, first: int, spikes: np.ndarray) -> None:
+    count = spikes.shape[2]
+    runs(features[..., first : first + count], count)[:] = runs(spikes, count)
+
+
 def add_context(features: np.ndarray, chroma: np.ndarray | None, maps: np.ndarray | None) -> Colour | None:
     """Fill in the surround's inputs beyond the grey ones, from chroma per CHROMA_CELL and maps per patch."""
     if maps is not None:
-        features[..., -context.MAP_INPUTS :] = context.map_spikes(mirrored_to(maps, features.shape[:2]))
-    if chroma is None or not chroma.any():
+        _insert(
+            features,
+            PATCH_INPUTS - context.MAP_INPUTS,
+            context.map_spikes(mirrored_to(maps, features.shape[:2])),
+        )
+    if chroma is None or not (chroma[len(chroma) // 2].any() or chroma.any()):
         return None
     colour = context.colour_of(mirrored_to(chroma, [n * PATCH // CHROMA_CELL for n in features.shape[:2]]))
-    features[..., GREY_INPUTS : -context.MAP_INPUTS] = colour.spikes
+    _insert(features, GREY_INPUTS, colour.spikes)
     return colour
 
 
@@ -127,10 +137,11 @@ def colour_unit(colour: Colour, bounds: np.ndarray) -> np.ndarray:
 def colour_lead(colour: Colour | None, bounds: np.ndarray, surround: np.ndarray) -> np.ndarray | None:
     if colour is None:
         return None
-    weight = values_of(unfolded(surround[..., output.GAINS :: output.GAINS + 1], 2)) * colour_unit(
-        colour, bounds
-    )
-    return np.asarray(enlarged(weight, CELL // CHROMA_CELL) * colour.distance)
+    ticks = np.empty((*surround.shape[:2], 4), np.uint8)
+    cv2.mixChannels([surround], [ticks], [n for cell in range(4) for n in (8 * cell + output.GAINS, cell)])
+    weight = values_of(unfolded(ticks, 2)) * colour_unit(colour, bounds)
+    lead = enlarged(weight, CELL // CHROMA_CELL)
+    return np.multiply(lead, colour.distance, lead)
 
 
 def respond(inputs: Inputs, surround: Learned, stride: int) -> Response:

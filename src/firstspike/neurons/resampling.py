@@ -30,4 +30,7 @@ def enlarged(plane: np.ndarray, factor: int, rows: slice | None = None) -> np.nd
 
 def log_like(values: np.ndarray, knee: float) -> np.ndarray:
     """Linear below `knee`, and logarithmic above it."""
-    return np.copysign(cv2.log(np.abs(values) * np.float32(1 / knee) + 1), values)
+    sizes = np.abs(values)
+    sizes *= np.float32(1 / knee)
+    sizes += 1
+    return np.copysign(np.log(sizes, sizes), values, sizes)

@@ -13,6 +13,11 @@ from firstspike.neurons.wiring import LARGEST_WEIGHT, Layer, walk
 _ROW_NORM = 1.1  # of a neuron's weights after training from scratch, for which the learning rates are set
 
 
+def has_bfloat16(x: Tensor) -> bool:
+    """Whether `x` is on a processor that multiplies bfloat16 faster than float32."""
+    return x.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 class TorchLayer(nn.Module):
     """One word of a plan, such as "+3x32": "+" if it joins, its field, "x", and its neurons per place."""
 
@@ -54,8 +59,7 @@ class TorchNetwork(nn.Module):
         return list(walk(self.layers, x.to(self.layers[0].weight.device), fire, _join))
 
     def forward(self, x: Tensor) -> Tensor:
-        halved = x.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+        with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16(x)):
             return self.activations(x)[-1].float().cpu()
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from firstspike.training.network import TorchNetwork
+from firstspike.training.network import TorchNetwork, has_bfloat16
 
 _MOMENTUM = 0.95
 _DECAY = 0.03  # keeps weights and activations in a range that rounds well
@@ -14,6 +14,7 @@ _DECAY = 0.03  # keeps weights and activations in a range that rounds well
 def _orthogonal(matrix: Tensor) -> Tensor:
     """Bring all singular values near 1, by the quintic Newton-Schulz iteration of the Muon optimizer."""
     x = matrix / (matrix.norm() + 1e-12)
+    x = x.bfloat16() if has_bfloat16(x) else x
     for _ in range(5):
         gram = x @ x.T
         x = x.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
@@ -23,7 +24,7 @@ def _orthogonal(matrix: Tensor) -> Tensor:
 class Optimizer:
     """Muon for the hidden layers, which needs no batch norm, and Adam for the rest.
 
-    `torch.optim.Muon` works in bfloat16, which is many times slower on a processor without it.
+    `torch.optim.Muon` always works in bfloat16, which is many times slower on a processor without it.
     """
 
     def __init__(self, *networks: TorchNetwork, device: str = "cpu") -> None:
