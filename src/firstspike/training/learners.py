@@ -98,7 +98,6 @@ class Learner(ABC, Generic[Sample]):
     def __init__(self, labelled: Sequence[Labelled], start: Adaptive, seed: int) -> None:
         self.origin: Weights = start.specialist("page")
         self.images, self.rng = [OwnImage(one, start) for one in labelled], np.random.default_rng(seed)
-        self.device = "cuda" if torch.cuda.is_available() else "cpu"
 
     @abstractmethod
     def sample(self, own: OwnImage | None) -> Sample:
@@ -131,7 +130,7 @@ class PagesLearner(Learner[pages.Sample]):
             if "referee" in networks
             else TorchNetwork(refereeing.PLAN, referee.INPUTS)
         )
-        self.optimizers = [Optimizer(one, device=self.device) for one in (self.surround, self.referee)]
+        self.optimizers = [Optimizer(one) for one in (self.surround, self.referee)]
 
     def sample(self, own: OwnImage | None) -> pages.Sample:
         rng, side = self.rng, self._SIDE
@@ -172,7 +171,7 @@ class ObjectsLearner(Learner[objects.Sample]):
         super().__init__(labelled, start, seed)
         self.synthetic = ObjectsMixture(Collections([]), Sources()).pool
         self.network = from_spiking(self.origin.networks["objects"])
-        self.optimizer = Optimizer(self.network, device=self.device)
+        self.optimizer = Optimizer(self.network)
 
     def sample(self, own: OwnImage | None) -> objects.Sample:
         rng, side = self.rng, self._SIDE

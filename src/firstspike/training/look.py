@@ -19,9 +19,8 @@ from firstspike.neurons.colour import LUMA
 from firstspike.neurons.look import CLASSES, LOG_ODDS, MAP, SIDE, VOTES
 from firstspike.pixels import frozen
 from firstspike.training.damage import capture, few_photons
-from firstspike.training.losses import stacked
 from firstspike.training.mixtures import field_scene, page_scene
-from firstspike.training.network import TorchNetwork, values_of
+from firstspike.training.network import TorchNetwork, tensor, values_of
 from firstspike.training.pool import Collections, Pool, draw
 from firstspike.training.scenes import fields, sheets
 from firstspike.training.scenes.canvas import field_like, maybe, spread
@@ -184,9 +183,9 @@ def miniature_stimulus(examples: Sequence[Example]) -> Tensor:
 
 
 def _vote_loss(votes: Tensor, examples: Sequence[Example]) -> Tensor:
-    kinds = torch.tensor([CLASSES.index(one.kind) for one in examples])
-    sides = torch.tensor([float(one.bright) for one in examples])
-    matters = torch.tensor([{"empty": 0, "picture": 0.1}.get(one.kind, 1.0) for one in examples])
+    kinds = tensor([CLASSES.index(one.kind) for one in examples], np.int64)
+    sides = tensor([float(one.bright) for one in examples])
+    matters = tensor([{"empty": 0, "picture": 0.1}.get(one.kind, 1.0) for one in examples])
     kind = functional.cross_entropy(votes[:, :SIDE], kinds, label_smoothing=0.004)
     return kind + functional.binary_cross_entropy_with_logits(votes[:, SIDE], sides, matters)
 
@@ -195,19 +194,17 @@ def _size_loss(said: Tensor, examples: Sequence[Example]) -> Tensor:
     """`said` holds the sizes and their says, from each view and last from the miniature."""
     ratios = {"page": (1, _STROKES_PER_OBJECT), "objects": (1 / _STROKES_PER_OBJECT, 1)}
     shares = np.array([ratios.get(one.kind, (1, 1)) for one in examples])
-    wanted = torch.from_numpy(np.log2(shares * [[one.size or 1] for one in examples])).float()
-    matters = torch.from_numpy(np.where(shares == 1, 1, 0.05) * [[one.size is not None] for one in examples])
-    usual = stacked([np.append(one.levels, np.float32(one.miniature_level)) for one in examples])[
+    wanted = tensor(np.log2(shares * [[one.size or 1] for one in examples]))
+    matters = tensor(np.where(shares == 1, 1, 0.05) * [[one.size is not None] for one in examples])
+    usual = tensor([np.append(one.levels, np.float32(one.miniature_level)) for one in examples])[
         ..., None
-    ] + torch.from_numpy(look.USUAL_SIZES)
+    ] + tensor(look.USUAL_SIZES)
     each = said[..., :2] + usual
     pooled = ((LOG_ODDS * said[..., 2:]).softmax(1) * each).sum(1)
     missed = partial(functional.smooth_l1_loss, reduction="none", beta=0.3)
     # A view at a fitting level also learns by itself, before the pooling has found it.
     alone = missed(each, wanted[:, None].expand_as(each)) * ((wanted[:, None] - usual).abs() < 2)
-    return (
-        ((missed(pooled, wanted) + 0.5 * alone.mean(1) + 0.3 * alone[:, -1]) * matters.float()).sum(1).mean()
-    )
+    return ((missed(pooled, wanted) + 0.5 * alone.mean(1) + 0.3 * alone[:, -1]) * matters).sum(1).mean()
 
 
 def loss_of(views: TorchNetwork, miniature: TorchNetwork, examples: Sequence[Example]) -> Tensor:
@@ -220,15 +217,15 @@ def loss_of(views: TorchNetwork, miniature: TorchNetwork, examples: Sequence[Exa
         _vote_loss(one, examples) for one in (by_views, by_miniature)
     )
     maps = LOG_ODDS * functional.pixel_shuffle(whole[:, look.MAPS], 2)
-    wanted = stacked([one.maps for one in examples]).permute(0, 3, 1, 2)
-    matters = torch.tensor([[1.0, *[_RARE_MAPS * (not one.bright)] * 2] for one in examples])
-    matters[:, OUTSIDE] = torch.tensor([1 if one.outside_known else 0.5 for one in examples])
+    wanted = tensor([one.maps for one in examples]).permute(0, 3, 1, 2)
+    matters = tensor([[1.0, *[_RARE_MAPS * (not one.bright)] * 2] for one in examples])
+    matters[:, OUTSIDE] = tensor([1 if one.outside_known else 0.5 for one in examples])
     places = functional.binary_cross_entropy_with_logits(maps, wanted, matters[..., None, None])
     # Nothing reads this output. Having to find the foreground teaches more than one vote per image does.
     cover = functional.binary_cross_entropy_with_logits(
         LOG_ODDS * whole[:, -1],
-        stacked([one.cover for one in examples]),
-        torch.tensor([float(one.kind != "picture") for one in examples])[:, None, None],
+        tensor([one.cover for one in examples]),
+        tensor([float(one.kind != "picture") for one in examples])[:, None, None],
     )
     sizes = torch.cat([said[..., look.VIEW_SIZES], whole[:, None, look.MINIATURE_SIZES].mean((3, 4))], 1)
     return votes + 1.5 * _size_loss(sizes, examples) + 16 * places + 2 * cover + 4 * excess

@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from firstspike.training.network import tensor
+
 _DICE_SMOOTHING = 150  # pixels; keeps a crop with next to no foreground from ruling its batch
 _ENOUGH = 0.6  # a piece that is found this far costs nothing more
 _HOPELESS = 0.02  # caps the price of a piece that cannot be seen at all
@@ -18,7 +20,7 @@ _ENTROPY_WEIGHT = 2.0  # brings cross-entropy to about the size of the Dice term
 class Target:
     """The truth of one crop."""
 
-    truth: np.ndarray  # float32, 0 or 1
+    truth: np.ndarray  # bool
     weight: np.ndarray  # float32, 0 where the truth is unknown
     places: np.ndarray  # flat places of the pixels of whole strokes and objects
     pieces: np.ndarray  # which stroke or object each belongs to
@@ -31,31 +33,33 @@ class Target:
         places = np.flatnonzero(truth & (weight > 0))
         numbers = pieces.ravel()[places].astype(np.int64)
         counted = np.bincount(numbers)[numbers] >= least
-        return cls(truth.astype(np.float32), weight, places[counted], numbers[counted], loss_cost)
-
-
-def stacked(arrays: Sequence[np.ndarray]) -> Tensor:
-    return torch.from_numpy(np.stack(arrays))
+        return cls(truth, weight, places[counted], numbers[counted], loss_cost)
 
 
 def _lost_pieces(chance: Tensor, targets: Sequence[Target]) -> Tensor:
     """A price on each stroke or object that is mostly missed, whatever its size."""
-    places, pieces, prices, count = [], [], [], 0
+    places, pieces, areas, count = [], [], [], 0
     for index, target in enumerate(targets):
-        present = np.bincount(target.pieces) > 0
+        areas.append(np.bincount(target.pieces))
         places.append(target.places + index * target.truth.size)
         pieces.append(target.pieces + count)
-        prices.append(present * target.loss_cost / (present.sum() + _FEW_PIECES))
-        count += present.size
-    place, piece, price = (torch.from_numpy(np.concatenate(part)) for part in (places, pieces, prices))
-    kept = torch.zeros(count).index_add(0, piece, chance.reshape(-1).index_select(0, place))
-    share = kept / torch.bincount(piece, minlength=count).clamp(min=1)
-    return (price.float() * (_ENOUGH / (share + _HOPELESS)).log().relu()).sum() / len(targets)
+        count += areas[-1].size
+    prices = [
+        (area > 0) * target.loss_cost / (np.count_nonzero(area) + _FEW_PIECES)
+        for area, target in zip(areas, targets, strict=True)
+    ]
+    place, piece = (tensor(np.concatenate(part), np.int64) for part in (places, pieces))
+    kept = chance.new_zeros(count).index_add(0, piece, chance.reshape(-1).index_select(0, place))
+    share = kept / tensor(np.concatenate(areas).clip(1))
+    return (tensor(np.concatenate(prices)) * (_ENOUGH / (share + _HOPELESS)).log().relu()).sum() / len(
+        targets
+    )
 
 
 def mask_loss(lead: Tensor, targets: Sequence[Target]) -> Tensor:
     """Cross-entropy, which makes leads log odds, plus Dice per crop, which is the F-measure made smooth."""
-    truth, weight = stacked([one.truth for one in targets]), stacked([one.weight for one in targets])
+    truth = tensor([one.truth for one in targets], bool).float()
+    weight = tensor([one.weight for one in targets])
     entropy = torch.nn.functional.binary_cross_entropy_with_logits(lead, truth, weight)
     chance = lead.sigmoid()
     found = chance * weight

@@ -4,13 +4,19 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike, DTypeLike
 from torch import Tensor, nn
 
-from firstspike.neurons import coding
-from firstspike.neurons.coding import TICKS_PER_UNIT
+from firstspike.neurons.coding import REST_TICK, TICKS_PER_UNIT
 from firstspike.neurons.wiring import LARGEST_WEIGHT, Layer, walk
 
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _ROW_NORM = 1.1  # of a neuron's weights after training from scratch, for which the learning rates are set
+
+
+def tensor(values: ArrayLike, dtype: DTypeLike = np.float32) -> Tensor:
+    """An array on the device that trains. The copy does not wait for a GPU to finish its earlier work."""
+    return torch.from_numpy(np.asarray(values, dtype)).to(DEVICE, non_blocking=True)
 
 
 def has_bfloat16(x: Tensor) -> bool:
@@ -56,16 +62,16 @@ class TorchNetwork(nn.Module):
         def fire(layer: TorchLayer, signal: Tensor) -> Tensor:
             return layer(signal) if layer is self.layers[-1] else layer(signal).relu_()
 
-        return list(walk(self.layers, x.to(self.layers[0].weight.device), fire, _join))
+        return list(walk(self.layers, x, fire, _join))
 
     def forward(self, x: Tensor) -> Tensor:
         with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16(x)):
-            return self.activations(x)[-1].float().cpu()
+            return self.activations(x)[-1].float()
 
 
 def values_of(ticks: Sequence[np.ndarray] | np.ndarray) -> Tensor:
     """What spikes of shape (crop, row, column, input) carry, as (crop, input, row, column)."""
-    return torch.from_numpy(coding.values_of(np.asarray(ticks))).permute(0, 3, 1, 2)
+    return ((tensor(ticks, np.uint8).float() - REST_TICK) / TICKS_PER_UNIT).permute(0, 3, 1, 2)
 
 
 @torch.no_grad()

@@ -17,12 +17,12 @@ from firstspike.neurons.resampling import pooled
 from firstspike.pixels import frozen
 from firstspike.training.crops import Crop
 from firstspike.training.damage import as_guessed, capture, few_photons
-from firstspike.training.losses import Target, mask_loss, stacked
-from firstspike.training.network import TorchNetwork, values_of
+from firstspike.training.losses import Target, mask_loss
+from firstspike.training.network import TorchNetwork, tensor, values_of
 from firstspike.training.scenes.canvas import blur, maybe, spread, waves
 from firstspike.training.scenes.scene import Scene, distances
 
-PLAN = "3x16 2x32 3x32 2x64 3x64 2x96 3x96 2x96 3x96 +1x96 3x64 +1x64 3x48 +1x32 3x32 +1x16 3x16 1x8"
+PLAN = "3x16 2x32 3x32 2x80 3x80 2x128 3x128 2x192 3x192 +1x128 3x128 +1x80 3x64 +1x48 3x32 +1x16 3x16 1x8"
 _SMALL_PIECE = 4  # working pixels
 _LOSS_COST = 0.5
 _SEAM_WEIGHT = 4.0  # of depth where two objects touch, which decides the count
@@ -150,12 +150,12 @@ def loss_of(network: TorchNetwork, samples: Sequence[Sample]) -> Tensor:
     out = network(stimulus(samples)).contiguous()
     excess = (out.abs() - 3.9).relu().square().mean()  # spikes carry values from -4 to 4
     mean, contrast = (
-        stacked([getattr(one.stimulus, name) for one in samples]) for name in ("mean", "contrast")
+        tensor([getattr(one.stimulus, name) for one in samples]) for name in ("mean", "contrast")
     )
     coarse = torch.stack([out[:, 0], out[:, 1] / contrast, mean], 1)
     deadline, weight, ground = functional.interpolate(coarse, scale_factor=CELL, mode="bilinear").unbind(1)
-    lead = objects.LEAD_SCALE * (deadline + weight * (stacked([one.tone for one in samples]) - ground))
+    lead = objects.LEAD_SCALE * (deadline + weight * (tensor([one.tone for one in samples]) - ground))
     depth = objects.DEPTH_SCALE * functional.pixel_shuffle(out[:, 2:6], CELL)[:, 0]
-    wanted, matters = stacked([one.depth for one in samples]), stacked([one.depth_weight for one in samples])
+    wanted, matters = tensor([one.depth for one in samples]), tensor([one.depth_weight for one in samples])
     missed = functional.binary_cross_entropy_with_logits(depth, wanted, matters)
     return mask_loss(lead, [one.target for one in samples]) + _DEPTH_WEIGHT * missed + excess

@@ -22,7 +22,7 @@ from firstspike.neurons.network import add_context, colour_unit
 from firstspike.training.crops import Crop
 from firstspike.training.damage import as_guessed, capture, noise
 from firstspike.training.losses import Target, mask_loss
-from firstspike.training.network import TorchNetwork, values_of
+from firstspike.training.network import TorchNetwork, tensor, values_of
 from firstspike.training.scenes.canvas import blur, maybe, spread, waves
 from firstspike.training.scenes.pages import shadow, stains
 from firstspike.training.scenes.scene import Scene
@@ -154,19 +154,20 @@ class _OutputNeurons(torch.autograd.Function):
     def forward(context: Any, surround: Tensor, samples: Sequence[Sample]) -> Tensor:
         limit = REST_TICK / TICKS_PER_UNIT
         floors = np.maximum(output.GAIN_FLOORS / output.GAIN_SCALES, -limit)[:, None]
-        values = surround.detach().contiguous().numpy()
+        values = surround.contiguous().numpy(force=True)
         context.samples, context.low, context.high = samples, values < floors, values > limit
         gains = values.clip(floors, limit) * output.GAIN_SCALES[:, None]
         lead = np.empty((len(samples), *samples[0].target.truth.shape), np.float32)
         for sample, own, out in zip(samples, gains, lead, strict=True):
             output.control_gains(own, sample.bounds)
             output.fire_output(sample.layers, own, 0, out)
-        return torch.from_numpy(lead)
+        return tensor(lead)
 
     @staticmethod
     def backward(context: Any, *errors: Tensor) -> tuple[Tensor, None]:
         slopes = np.zeros(context.low.shape, np.float32)
-        for sample, error, slope in zip(context.samples, errors[0].contiguous().numpy(), slopes, strict=True):
+        per_crop = errors[0].contiguous().numpy(force=True)
+        for sample, error, slope in zip(context.samples, per_crop, slopes, strict=True):
             output.weigh_inputs(sample.layers, error, slope)
             high, low = sample.bounds.astype(np.float32).transpose(1, 0, 2)
             slope[:, 1] -= slope[:, 0] * (high + low) / 2
@@ -174,7 +175,7 @@ class _OutputNeurons(torch.autograd.Function):
         slopes *= output.GAIN_SCALES[:, None]
         # A clipped gain still learns, but only towards its range.
         slopes *= ~((context.low & (slopes > 0)) | (context.high & (slopes < 0)))
-        return torch.from_numpy(slopes), None
+        return tensor(slopes), None
 
 
 def stimulus(samples: Sequence[Sample]) -> Tensor:
@@ -194,12 +195,8 @@ def leads_of(network: TorchNetwork, samples: Sequence[Sample]) -> Tensor:
     leads = list(_OutputNeurons.apply(gains[:, :, : output.GAINS], samples).unbind())
     for index, (sample, gain) in enumerate(zip(samples, gains[:, :, -1].clamp(-4, 4).unbind(), strict=True)):
         if sample.colour is not None:
-            weight = _enlarged(
-                gain * torch.from_numpy(colour_unit(sample.colour, sample.bounds)), CELL // CHROMA_CELL
-            )
-            leads[index] = leads[index] + _enlarged(
-                weight * torch.from_numpy(sample.colour.distance), CHROMA_CELL
-            )
+            weight = _enlarged(gain * tensor(colour_unit(sample.colour, sample.bounds)), CELL // CHROMA_CELL)
+            leads[index] = leads[index] + _enlarged(weight * tensor(sample.colour.distance), CHROMA_CELL)
     return torch.stack(leads)
 
 

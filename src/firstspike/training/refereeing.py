@@ -9,7 +9,7 @@ from torch import Tensor
 
 from firstspike.neurons import referee
 from firstspike.neurons.centre import RAW
-from firstspike.training.network import TorchNetwork, values_of
+from firstspike.training.network import TorchNetwork, tensor, values_of
 from firstspike.training.pages import Sample
 
 PLAN = "1x128 1x32 1x1"
@@ -27,9 +27,9 @@ def _draw(rng: Generator, lead: np.ndarray, sample: Sample) -> tuple[np.ndarray,
 
 def close_calls(rng: Generator, leads: Tensor, samples: Sequence[Sample]) -> tuple[Tensor, ...]:
     """The referee's input for some close calls of each crop, and their leads, truths and weights."""
-    drawn = (_draw(rng, lead, sample) for lead, sample in zip(leads.detach().numpy(), samples, strict=True))
+    drawn = (_draw(rng, lead, sample) for lead, sample in zip(leads.numpy(force=True), samples, strict=True))
     calls, *rest = map(np.stack, zip(*drawn, strict=True))
-    return values_of(calls[None]), *map(torch.from_numpy, rest)
+    return values_of(calls[None]), *map(tensor, rest)
 
 
 def loss_of(network: TorchNetwork, calls: Sequence[Tensor]) -> Tensor:

@@ -1,17 +1,18 @@
 """Retrain the shipped weights: `python -m firstspike.training.shipped objects -o objects.safetensors`."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
 import cv2
-import numpy as np
 import torch
 import typer
-from numpy.random import Generator
+from numpy.random import Generator, default_rng
 from torch import Tensor
 
 from firstspike import neurons
@@ -21,8 +22,9 @@ from firstspike.neurons import cells, referee
 from firstspike.neurons.wiring import Layer
 from firstspike.training import look, objects, pages, refereeing
 from firstspike.training.collections import OBJECT_GROUPS, PAGE_GROUPS, pairs, slices
+from firstspike.training.feeding import feed
 from firstspike.training.mixtures import ObjectsMixture, PagesMixture
-from firstspike.training.network import TorchNetwork, from_spiking, to_spiking
+from firstspike.training.network import DEVICE, TorchNetwork, from_spiking, to_spiking
 from firstspike.training.optimizer import Optimizer
 from firstspike.training.pool import Collections
 from firstspike.training.scenes.sources import Sources, files_in, font_families
@@ -37,7 +39,18 @@ _PAGE_PLANS = {
 _WARM_UP = 60  # steps
 _ROUND = 250  # steps between checkpoints
 _WINDOW_BATCHES = 30  # batches whose activations set the neurons' windows
-_REFEREE_SHARE = 0.15  # of the surround's steps
+_REFEREE_SHARE = 0.15  # of the surround's steps and time
+
+
+@dataclass(frozen=True)
+class Run:
+    """It ends after `steps` or `seconds`, whichever comes first."""
+
+    steps: float
+    seconds: float
+    rate: float
+    seed: int
+    workers: int
 
 
 @dataclass(frozen=True)
@@ -49,24 +62,29 @@ class Task:
     loss: Callable[[Any], Tensor]
     stimuli: dict[str, Callable[[Any], Tensor]]  # each network's input, from a batch
 
-    def train(self, steps: int, rate: float, seed: int, checkpoint: Path) -> Layers:
+    def train(self, run: Run, checkpoint: Path) -> Layers:
         """The rate rises, holds, and falls in a line to zero. A run resumes from its checkpoint."""
-        optimizer, done, began = Optimizer(*self.networks.values()), 0, time.monotonic()
+        optimizer, step, spent = Optimizer(*self.networks.values()), 0, 0.0
         if checkpoint.exists():
-            optimizer.restore(saved := torch.load(checkpoint))
-            done = saved["done"]
-        for first in range(done, steps, _ROUND):
-            rng, last = np.random.default_rng([seed, first]), min(first + _ROUND, steps)
-            paces = (min((step + 1) / _WARM_UP, 1.2 * (1 - step / steps), 1) for step in range(first, last))
-            loss = np.mean([optimizer.step(self.loss(self.batch(rng)), rate * pace) for pace in paces])
-            torch.save(optimizer.state() | {"done": last}, checkpoint.with_suffix(".part"))
-            checkpoint.with_suffix(".part").replace(checkpoint)
-            print(f"step {last}: loss {loss:.4f}, {time.monotonic() - began:.0f} s", flush=True)
-        rng = np.random.default_rng([seed, steps])
-        batches = [self.batch(rng) for _ in range(_WINDOW_BATCHES)]
-        return {
-            name: to_spiking(one, map(self.stimuli[name], batches)) for name, one in self.networks.items()
-        }
+            optimizer.restore(saved := torch.load(checkpoint, DEVICE))
+            step, spent = saved["step"], saved["seconds"]
+        batches, began = feed(self.batch, (run.seed, step), run.workers), time.monotonic() - spent
+        losses = []
+        while (left := 1 - max(step / run.steps, (time.monotonic() - began) / run.seconds)) > 0:
+            step += 1
+            rate = run.rate * min(step / _WARM_UP, 1.2 * left, 1)
+            losses.append(optimizer.step(self.loss(next(batches)), rate))
+            if step % _ROUND == 0:
+                loss, losses, spent = float(torch.stack(losses).mean()), [], time.monotonic() - began
+                if not math.isfinite(loss):
+                    raise FloatingPointError(f"the loss is {loss} at step {step}; try a lower --rate")
+                torch.save(
+                    optimizer.state() | {"step": step, "seconds": spent}, checkpoint.with_suffix(".part")
+                )
+                checkpoint.with_suffix(".part").replace(checkpoint)
+                print(f"step {step}: loss {loss:.4f}, {spent:.0f} s", flush=True)
+        shown = list(islice(batches, _WINDOW_BATCHES))
+        return {name: to_spiking(one, map(self.stimuli[name], shown)) for name, one in self.networks.items()}
 
 
 def _network(start: Layers, name: str, plan: str, inputs: int) -> TorchNetwork:
@@ -100,15 +118,17 @@ def _surround_task(start: Layers, plan: str, mixture: PagesMixture) -> Task:
 
 
 def _referee_task(start: Layers, surround: TorchNetwork, mixture: PagesMixture) -> Task:
-    network = _network(start, "referee", refereeing.PLAN, referee.INPUTS)
+    network, rng = _network(start, "referee", refereeing.PLAN, referee.INPUTS), default_rng(0)
 
     @torch.no_grad()
-    def batch(rng: Generator) -> tuple[Tensor, ...]:
-        samples = mixture(rng)
+    def calls(samples: list[pages.Sample]) -> tuple[Tensor, ...]:
         return refereeing.close_calls(rng, pages.leads_of(surround, samples), samples)
 
     return Task(
-        {"referee": network}, batch, partial(refereeing.loss_of, network), {"referee": lambda calls: calls[0]}
+        {"referee": network},
+        mixture,
+        lambda samples: refereeing.loss_of(network, calls(samples)),
+        {"referee": lambda samples: calls(samples)[0]},
     )
 
 
@@ -123,12 +143,14 @@ def main(
     photographs: Annotated[list[Path] | None, typer.Option(help="A folder of JPEG photographs.")] = None,
     start: Annotated[Path | None, typer.Option(help="Weights to go on from.")] = None,
     steps: int = 20_000,
+    minutes: Annotated[float, typer.Option(help="End after this time, if the steps take longer.")] = math.inf,
+    workers: Annotated[int, typer.Option(help="Processes that make batches, to keep a GPU busy.")] = 0,
     rate: Annotated[float, typer.Option(help="The peak learning rate.")] = 0.006,
     seed: int = 0,
     version: int = 1,
     leave_out: Annotated[list[str] | None, typer.Option(help="A set not to train on.")] = None,
 ) -> None:
-    """Train on one core. A checkpoint is kept beside the output, and the same command resumes from it."""
+    """Train on a GPU or one core. The same command resumes from the checkpoint beside the output."""
     if name not in weights_file.SHIPPED:
         raise typer.BadParameter(f"choose one of {', '.join(weights_file.SHIPPED)}")
     torch.set_num_threads(1)
@@ -156,12 +178,12 @@ def main(
         task = _surround_task(
             begun, _PAGE_PLANS[name], PagesMixture(scans, sources, 0.6 if name == "document" else 0.5)
         )
-    layers = dict(task.train(steps, rate, seed, output.with_suffix(".checkpoint")))
+    run = Run(steps, 60 * minutes, rate, seed, workers)
+    layers = dict(task.train(run, output.with_suffix(".checkpoint")))
     if name == "document":
         task = _referee_task(begun, task.networks["surround"], PagesMixture(scans, sources, 0.8, plain=True))
-        layers |= task.train(
-            round(_REFEREE_SHARE * steps) + 1, rate, seed, output.with_suffix(".referee-checkpoint")
-        )
+        run = replace(run, steps=_REFEREE_SHARE * steps, seconds=_REFEREE_SHARE * run.seconds)
+        layers |= task.train(run, output.with_suffix(".referee-checkpoint"))
     inputs = {"look": weights_file.LOOK_INPUT, "objects": weights_file.OBJECTS_INPUT}.get(
         name, weights_file.PAGE_INPUT
     )
