@@ -55,9 +55,13 @@ def capture(
 
 def few_photons(rng: Generator, image: np.ndarray, level: float, contrast: float) -> np.ndarray:
     """A bright foreground in dim light, where each pixel counts a handful of photons."""
-    photon = contrast / spread(rng, 1.5, 25)
+    photon = contrast / spread(rng, 1, 25)
     light = ((image - level) / photon).clip(0, 1e4) + spread(rng, 0.05, 3)
-    return np.asarray(level + photon * rng.poisson(light), np.float32)
+    counts = rng.poisson(light).astype(np.float32)
+    if maybe(rng, 0.5):  # a photomultiplier gives each photon a gain of its own, and adds read noise
+        evenness = spread(rng, 1.5, 8)
+        counts = rng.gamma(evenness * counts, 1 / evenness) + rng.uniform(0, 0.5) * noise(rng, image.shape)
+    return np.asarray(level + photon * counts, np.float32)
 
 
 def as_guessed(rng: Generator, truth: np.ndarray, widest: float) -> np.ndarray:

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from firstspike.training import objects, pages
 from firstspike.training.pool import Collections, Pool, any_of, draw
-from firstspike.training.scenes import fields, sheets, specimens
+from firstspike.training.scenes import fields, heaps, sheets, specimens
 from firstspike.training.scenes import pages as page_scenes
 from firstspike.training.scenes.canvas import maybe, spread
 from firstspike.training.scenes.desks import on_desk
@@ -22,6 +22,7 @@ _FIELDS = {
     fields.packed: 0.08,
     fields.colony: 0.06,
     fields.particles: 0.2,
+    heaps.heap: 0.13,
     fields.tissue: 0.12,
     fields.bacteria: 0.09,
     fields.spots: 0.07,

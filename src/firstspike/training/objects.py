@@ -101,7 +101,7 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
         dimmest = min(contrast, 1.5 * float(np.quantile(faint[:: faint.size // 200 + 1], 0.3)))
         fine = deep or shrunk or dimmest < 6
         image = pooled(image, 2) if enlarged else image
-        if sign > 0 and labels.any() and maybe(rng, 0.12):
+        if sign > 0 and labels.any() and maybe(rng, 0.25 if enlarged else 0.1):
             image, shrunk = few_photons(rng, image, level, dimmest + 1e-3), False
         else:
             image = capture(rng, image, dimmest if labels.any() else span / 3, 0.06 if shrunk else 0.2, fine)
