@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -131,7 +130,6 @@ def count(
     from firstspike.batch.count_settings import CountSettings
     from firstspike.batch.ledger import Ledger
     from firstspike.batch.planes import Settings
-    from firstspike.batch.report import BatchReport
     from firstspike.batch.search import find_inputs
     from firstspike.batch.tables import Tables
     from firstspike.batch.within import Within, assign
@@ -164,7 +162,7 @@ def count(
         reporting = report and options.claim_output(
             stack, report, "--report", (".html", ".htm"), inputs, overwrite
         )
-        page = report and BatchReport(Path(stack.enter_context(TemporaryDirectory())))
+        page = options.start_report(stack) if report else None
         stack.enter_context(open_workdir(output))  # two runs would mix their rows
         extras = {name: _extra(name, folder, inputs, overwrite, stack) for name, folder in folders.items()}
         if alike and inputs.sources:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from firstspike.api import Model
     from firstspike.batch.inputs import Inputs
     from firstspike.batch.ledger import Ledger
+    from firstspike.batch.report import BatchReport
 
 
 class Side(StrEnum):
@@ -113,3 +115,10 @@ def claim_output(
     ledger = stack.enter_context(closing(Ledger(path.parent, overwrite)))
     ledger.claim(path, inputs)
     return ledger
+
+
+def start_report(stack: ExitStack) -> "BatchReport":
+    """Its templates are slow to import, so only a run with a report pays for them."""
+    from firstspike.batch.report import BatchReport
+
+    return BatchReport(Path(stack.enter_context(TemporaryDirectory())))

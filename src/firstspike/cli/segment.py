@@ -131,7 +131,6 @@ def segment(
     """
     from firstspike.batch.ledger import Ledger
     from firstspike.batch.planes import Settings
-    from firstspike.batch.report import BatchReport
     from firstspike.batch.search import find_inputs, in_natural_order
     from firstspike.batch.segment_job import Segmenter
     from firstspike.batch.summary import write_summary
@@ -177,7 +176,7 @@ def segment(
             stack, report, "--report", (".html", ".htm"), inputs, overwrite
         )
         summing = summary and options.claim_output(stack, summary, "--summary", (".csv",), inputs, overwrite)
-        page = report and BatchReport(Path(stack.enter_context(TemporaryDirectory())))
+        page = options.start_report(stack) if report else None
         segmenter = Segmenter(inputs, ledger, settings, page.watch if page else None)
         run = partial(run_batch, inputs, workers=workers, scheduler=scheduler)
         if one_file and several:
