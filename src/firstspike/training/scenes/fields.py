@@ -109,7 +109,7 @@ def colony(rng: Generator) -> Scene:
     within = clouds(rng, spread(rng, 80, 300)) > rng.uniform(-0.8, 0.6)
     if maybe(rng, 0.5):
         within = filled(SIZE * rng.normal(0.5, 0.05, 2) + outline(rng, spread(rng, 60, 220), 0.15)) > 0.5
-    taken = np.zeros((SIZE, SIZE), np.uint8)
+    taken: np.ndarray = np.zeros((SIZE, SIZE), np.uint8)
     for domain in range(domains.max() + 1):  # the rods of each lie one way
         own = lattice(rng, radius, pitch, long, 0.06, islands=0)
         home = np.bincount(own[within & (domains == domain)], minlength=own.max() + 1)

@@ -141,9 +141,15 @@ class _Print:
         self.known[region] = self.truth[region].any()
 
     def box(self) -> None:
-        rng, region = self.rng, _band(self.rng, self.ink, 600)
+        rng, region = self.rng, _band(self.rng, self.ink, 600 if maybe(self.rng, 0.75) else 20)
+        whole = self.ink[region].copy()
+        if maybe(rng, 0.35):  # a few words here and there, as in a form or the head of a table
+            words = cv2.dilate((self.ink[region] > 0.1).view(np.uint8), np.ones((1, 5), np.uint8))
+            count, numbers = cv2.connectedComponents(words)
+            self.ink[region] *= (rng.random(count) < rng.uniform(0.25, 0.6)).take(np.asarray(numbers, int))
         rows = np.flatnonzero(self.ink[region].max(1) > 0.5)
         if rows.size < 5:
+            self.ink[region] = whole
             return
         if maybe(rng, 0.4):  # a heading in a box that is otherwise empty
             self.ink[region][rows[0] + max(int(rng.uniform(0.15, 0.6) * rows.size), 30) :] = 0
