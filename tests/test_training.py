@@ -24,7 +24,7 @@ from firstspike.training.labelled import Labelled, read_labelled
 from firstspike.training.scenes.scene import Scene
 
 torch = pytest.importorskip("torch")
-from firstspike.training import learners, network, pages  # noqa: E402
+from firstspike.training import feeding, learners, network, optimizer, pages  # noqa: E402
 from firstspike.training.optimizer import Optimizer  # noqa: E402
 
 
@@ -314,3 +314,23 @@ def test_an_object_whose_number_is_mid_grey_is_still_an_object(here):
     Image.fromarray(numbers.astype(np.uint8)).save("masks/0_gt.png")
     first = read_labelled(Path("images"), Path("masks"), True)[0][0]
     assert (np.array_equal(first.truth, numbers > 0), first.known.all()) == (True, True)
+
+
+@pytest.mark.filterwarnings("ignore:.*(fork|worker processes)")
+@pytest.mark.parametrize("workers", [0, 2])
+def test_batches_differ_and_their_seed_fixes_them(workers):
+    def first(seed):
+        batches = feeding.feed(lambda rng: [rng.random(3)], [seed], workers)
+        return np.array([next(batches) for _ in range(6)])
+
+    assert np.array_equal(first(1), first(1))
+    assert np.unique([first(1), first(2)]).size == 36
+
+
+def test_padding_does_not_change_the_optimizers_directions(monkeypatch):
+    monkeypatch.setattr(optimizer, "has_bfloat16", lambda x: False)
+    rng = np.random.default_rng(0)
+    matrices = [network.tensor(rng.normal(size=shape)) for shape in [(8, 72), (16, 4), (12, 100)]]
+    for together, one in zip(optimizer._orthogonal(matrices), matrices, strict=True):
+        assert torch.allclose(together, optimizer._orthogonal([one])[0], atol=1e-4)
+        assert (torch.linalg.svdvals(together) - 1).abs().max() < 0.35
