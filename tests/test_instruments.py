@@ -1,5 +1,6 @@
-"""Microscopes' own formats. The CZI files are written by Zeiss's library, and the LIF files by hand."""
+"""Microscopes' own formats. The CZI files were written by Zeiss's library, and the LIF files by hand."""
 
+import shutil
 import struct
 import sys
 from importlib.metadata import EntryPoint
@@ -9,19 +10,21 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import tifffile
-from pictures import field, planes
+from pictures import discs, field, planes
 
 import firstspike as fs
 from firstspike.files.picture import Scale
 from firstspike.files.reading import open_document
 
 STACK = np.arange(2 * 3 * 2 * 20 * 30, dtype=np.uint16).reshape(2, 3, 2, 20, 30)  # T, Z, C, Y, X
+TILED = np.uint16(320 + 1920 * discs((128, 128), [(30, 30), (30, 90), (90, 60)], 12) + np.arange(128) % 7)
 
 
 @pytest.fixture
-def new_czi(here):
-    pytest.importorskip("bioio_czi")
-    return pytest.importorskip("pylibCZIrw.czi").create_czi
+def czi():
+    """Files that pylibCZIrw 6.1 wrote from the arrays above."""
+    pytest.importorskip("czifile")
+    return Path(__file__).parent / "data" / "czi"
 
 
 def save_lif(path, scenes):
@@ -64,32 +67,32 @@ def check_stack(picture, channels):
     assert np.array_equal(read, STACK[:, :, 1])
 
 
-def test_czi_gives_axes_channels_and_pixel_size(new_czi):
-    with new_czi("a.czi") as file:
-        for at in np.ndindex(STACK.shape[:3]):
-            file.write(STACK[at], plane=dict(zip("TZC", at, strict=True)))
-        file.write_metadata(
-            channel_names={0: "DAPI", 1: "GFP"}, scale_x=0.25e-6, scale_y=0.5e-6, scale_z=2e-6
-        )
-    with open_document(Path("a.czi")) as document:
+def test_czi_gives_axes_channels_and_pixel_size(czi):
+    with open_document(czi / "stack.czi") as document:
         check_stack(*document.pictures, ("DAPI", "GFP"))
 
 
-def test_czi_colour_is_not_swapped(new_czi):
-    rgb = np.full((20, 30, 3), (200, 100, 10), np.uint8)
-    with new_czi("a.czi") as file:
-        file.write(np.ascontiguousarray(rgb[..., ::-1]))  # the library takes blue first
-    assert np.array_equal(planes("a.czi", colour=True), [rgb])
-    with open_document(Path("a.czi")) as document:
+def test_czi_colour_is_not_swapped(czi):
+    assert np.array_equal(planes(czi / "colour.czi", colour=True), [np.full((20, 30, 3), (200, 100, 10))])
+    with open_document(czi / "colour.czi") as document:
         (picture,) = document.pictures
         assert (picture.read((), picture.pick("red"))[0, 0], picture.scale) == (200, Scale())
 
 
-def test_the_tiles_of_a_czi_are_put_together(new_czi):
-    with new_czi("a.czi") as file:
-        for left in 0, 56:
-            file.write(np.ascontiguousarray(field()[:, left : left + 72]), location=(left, 0))
-    assert np.array_equal(planes("a.czi"), [field()])
+def test_the_tiles_of_a_czi_are_put_together(czi):
+    assert np.array_equal(planes(czi / "tiles.czi"), [TILED])
+
+
+def test_czi_gives_every_scene_although_its_planes_are_numbered_from_4(czi):
+    assert np.array_equal(planes(czi / "scenes.czi"), STACK[:, :, 0].reshape(6, 20, 30))
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3, 0.6, 0.9])
+def test_a_czi_that_is_cut_short_is_a_failure(command, czi, share):
+    whole = (czi / "stack.czi").read_bytes()
+    Path("a.czi").write_bytes(whole[: int(share * len(whole))])
+    status, _, complaint = command("segment", "a.czi", "-o", "out", "--channel", "GFP")
+    assert (status, "damaged" in complaint) == (1, True), complaint
 
 
 def test_lif_gives_every_series_in_any_order(here):
@@ -106,19 +109,17 @@ def test_lif_gives_every_series_in_any_order(here):
         next(document.pictures)
 
 
-def test_a_folder_of_them_is_counted_and_gives_ome_masks(command, new_czi):
+def test_a_folder_of_them_is_counted_and_gives_ome_masks(command, czi):
     Path("in").mkdir()
-    save_lif("in/a.lif", [field()[None, None, None]])
-    with new_czi("in/b.czi") as file:
-        file.write(field())
-        file.write_metadata(scale_x=0.25e-6, scale_y=0.5e-6)
+    save_lif("in/a.lif", [TILED[None, None, None]])
+    shutil.copy(czi / "tiles.czi", "in/b.czi")
     assert "6 objects" in command("count", "in", "-o", "a.csv")[1]
     assert "area_um2" in Path("a.csv").read_text()
     assert command("segment", "in", "-o", "out")[0] == 0
     for name in "ab":
         with tifffile.TiffFile(f"out/{name}.ome.tif") as file:
             assert 'PhysicalSizeY="0.5"' in file.ome_metadata
-            assert np.array_equal(file.asarray() > 0, fs.segment(field()))
+            assert np.array_equal(file.asarray() > 0, fs.segment(TILED))
 
 
 def test_any_reader_that_is_installed_for_bioio_works(here, monkeypatch):
@@ -153,7 +154,7 @@ def test_any_reader_that_is_installed_for_bioio_works(here, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "advice"),
     [
-        ("a.czi", 'reading CZI needs the "czi" extra'),
+        ("a.czi", 'reading CZI needs the "instruments" extra'),
         ("a.ND2", '".[instruments]"'),
         ("a.oir", "reader for OIR"),
     ],
@@ -168,14 +169,14 @@ def test_without_the_extra_the_format_and_the_command_are_named(here, monkeypatc
 
 @pytest.mark.parametrize("name", ["a.czi", "a.lif", "a.nd2"])
 def test_a_damaged_file_is_a_failure(command, name):
-    pytest.importorskip(f"bioio_{name[2:]}")
+    pytest.importorskip("bioio")
     Path(name).write_bytes(bytes(999))
     status, _, complaint = command("segment", name, "-o", "out")
     assert (status, "damaged" in complaint) == (1, True), complaint
 
 
 def test_a_czi_from_a_microscope_without_a_calibration(public):
-    pytest.importorskip("bioio_czi")
+    pytest.importorskip("czifile")
     with open_document(public / "data" / "wild" / "objects" / "zeiss.czi") as document:
         (picture,) = document.pictures
         assert (picture.read((), None).shape, picture.scale) == ((513, 639, 3), Scale())

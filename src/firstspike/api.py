@@ -5,7 +5,7 @@ import sys
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,8 +20,8 @@ from firstspike.models.adaptive import NAMES, Adaptive
 from firstspike.models.paper import Paper
 from firstspike.pixels import Planes
 
-Model: TypeAlias = Paper | Adaptive
-ModelLike: TypeAlias = Model | str | os.PathLike[str]
+type Model = Paper | Adaptive
+type ModelLike = Model | str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -98,7 +98,9 @@ class Ledger:
     def _keep_rival_result(self, target: Path, others: Iterable[Entry], ours: Entry) -> None:
         """A run that is still going will report its results as done, so only equal ones may replace them."""
         for other in others:
-            equal = other.recipe == ours.recipe and all(map(stamps.unchanged, other.sources, ours.sources))
+            equal = other.recipe == ours.recipe and all(
+                map(stamps.unchanged, other.sources, ours.sources, strict=False)
+            )
             if not equal and self._run.is_rival(other.run):
                 raise InputError(
                     f"another run is writing {target}, from another input or with other settings"
@@ -117,7 +119,7 @@ class Ledger:
     def still_holds(self, entry: Entry, source: Path, recipe: str) -> list[Stamp] | None:
         """Today's stamps, if `entry` was made in this way from `source` as it is now."""
         now = self._restamped(entry, source) if entry.recipe == recipe else None
-        return now if now and all(map(stamps.unchanged, entry.sources, now)) else None
+        return now if now and all(map(stamps.unchanged, entry.sources, now, strict=False)) else None
 
     def current(self, target: Path, source: Path, recipe: str, inputs: Inputs) -> Entry | None:
         """`claim`, if `target` is up to date. Raises if it is the result of another input."""

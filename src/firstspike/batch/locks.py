@@ -29,7 +29,7 @@ def connect(path: Path, patience: float, create: bool = True) -> sqlite3.Connect
     # Unlike `as_uri`, this keeps the host of a Windows share in the path, where SQLite wants it.
     place = quote(os.fsencode(path.absolute().as_posix()))
     address = f"file://{'' if place.startswith('/') else '/'}{place}{options}"
-    return sqlite3.connect(address, patience, isolation_level=None, check_same_thread=False, uri=True)
+    return sqlite3.connect(address, timeout=patience, isolation_level=None, check_same_thread=False, uri=True)
 
 
 def is_busy(error: sqlite3.Error) -> bool:

@@ -41,7 +41,7 @@ class Entry:
     run: str = ""
 
     @classmethod
-    def loads(cls, text: str) -> "Entry":
+    def loads(cls, text: str) -> Entry:
         fields = json.loads(text)
         return cls(**fields | {"sources": [Stamp(*one) for one in fields["sources"]]})
 

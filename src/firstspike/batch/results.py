@@ -59,7 +59,7 @@ class Results:
         try:
             with closing(Record(folder)) as record:
                 rows = record.select("SELECT name, digest, entry FROM outputs")
-        except (InputError, OSError):
+        except InputError, OSError:
             rows = []
             self._unrecorded |= set() if named else {folder}
         for stored, digest, entry in rows:

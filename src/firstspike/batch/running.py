@@ -36,7 +36,7 @@ class Note(NamedTuple):
     places: Sequence[Sequence[float]] = ()  # per doubt, its box as shares of the height and width, or nothing
 
     @classmethod
-    def of(cls, page: str, decision: Decision[Any], shape: Sequence[int]) -> "Note":
+    def of(cls, page: str, decision: Decision[Any], shape: Sequence[int]) -> Note:
         """From the decision on a plane of `shape`."""
         places = [
             [
@@ -71,7 +71,7 @@ class Progress:
     advance: Callable[[float], None]  # by a share of this file
 
     @classmethod
-    def alone(cls) -> "Progress":
+    def alone(cls) -> Progress:
         return cls(Executor(1), lambda _: None)
 
 

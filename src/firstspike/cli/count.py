@@ -55,7 +55,7 @@ def _check_folders(folders: dict[str, Path]) -> None:
             raise InputError(f"--{name} takes a folder, and {folder} is named like a file")
 
 
-def _extra(name: str, folder: Path, inputs: "Inputs", overwrite: bool, stack: ExitStack) -> "Extra":
+def _extra(name: str, folder: Path, inputs: Inputs, overwrite: bool, stack: ExitStack) -> Extra:
     from firstspike.batch.count_job import Extra
     from firstspike.batch.ledger import Ledger
     from firstspike.batch.output_names import output_names
@@ -69,7 +69,7 @@ def _extra(name: str, folder: Path, inputs: "Inputs", overwrite: bool, stack: Ex
     return Extra(ledger, [folder / file for file in output_names(inputs.sources, suffix)])
 
 
-def _why_left_out(limits: "Limits") -> str:
+def _why_left_out(limits: Limits) -> str:
     reasons = [
         "too small for --min-area" if limits.min_area else "specks and debris (--min-area 1 counts them)",
         *["too large for --max-area"] * (limits.max_area is not None),

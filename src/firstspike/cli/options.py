@@ -76,7 +76,7 @@ Verbose = Annotated[
 
 def choose_model(
     name: str, foreground: Side, sensitivity: float, deadline: str | None, size: float | None = None
-) -> "Model":
+) -> Model:
     from firstspike.api import Adaptive, tuned
 
     model = tuned(name, foreground.value, sensitivity, size)
@@ -105,8 +105,8 @@ def need_folder(path: Path, option: str) -> None:
 
 
 def claim_output(
-    stack: ExitStack, path: Path, option: str, suffixes: tuple[str, ...], inputs: "Inputs", overwrite: bool
-) -> "Ledger":
+    stack: ExitStack, path: Path, option: str, suffixes: tuple[str, ...], inputs: Inputs, overwrite: bool
+) -> Ledger:
     """The ledger for a report or a table. One that may not be written is refused before any work."""
     from firstspike.batch.ledger import Ledger
 
@@ -117,7 +117,7 @@ def claim_output(
     return ledger
 
 
-def start_report(stack: ExitStack) -> "BatchReport":
+def start_report(stack: ExitStack) -> BatchReport:
     """Its templates are slow to import, so only a run with a report pays for them."""
     from firstspike.batch.report import BatchReport
 

@@ -52,8 +52,8 @@ def _names_a_file(output: str, several: bool) -> bool:
 
 
 def _run_files(
-    segmenter: "Segmenter", output: Path, one_file: bool, wanted: Format | None, run: "Run"
-) -> "list[Outcome]":
+    segmenter: Segmenter, output: Path, one_file: bool, wanted: Format | None, run: Run
+) -> list[Outcome]:
     from firstspike.batch.output_names import output_names
     from firstspike.batch.segment_job import PagesJob, SegmentJob
 
@@ -65,7 +65,7 @@ def _run_files(
     )
 
 
-def _run_book(segmenter: "Segmenter", output: Path, run: "Run") -> "list[Outcome]":
+def _run_book(segmenter: Segmenter, output: Path, run: Run) -> list[Outcome]:
     from firstspike.batch.book_job import BookJob
     from firstspike.batch.running import failure
 

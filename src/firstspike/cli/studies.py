@@ -41,7 +41,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 def _read(
     path: Path, channel: str | None = None, page: int | None = None, colour: bool = False
-) -> "np.ndarray":
+) -> np.ndarray:
     from firstspike.files.reading import read_planes
 
     with _reading(path):
@@ -53,7 +53,7 @@ def _read(
         return found
 
 
-def _read_truth(path: Path | None, colour: options.Colour | None, page: int | None) -> "np.ndarray | None":
+def _read_truth(path: Path | None, colour: options.Colour | None, page: int | None) -> np.ndarray | None:
     from firstspike.batch.ground_truth import rarer_is_white, read_masks
 
     if path is None:
@@ -123,7 +123,7 @@ def _assignments(texts: list[str] | None, option: str) -> dict[str, str]:
     return found
 
 
-def _model(name: str, settings: list[str] | None) -> "Model":
+def _model(name: str, settings: list[str] | None) -> Model:
     from firstspike.api import resolve
     from firstspike.studies.sweeping import check_parameters
 

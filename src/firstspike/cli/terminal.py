@@ -79,8 +79,8 @@ def _progress(files: int) -> Iterator[Callable[[float], None]]:
 
 
 def run_batch(
-    inputs: "Inputs", job: "Callable[[int, Progress], Outcome]", workers: int | None, scheduler: str | None
-) -> "list[Outcome]":
+    inputs: Inputs, job: Callable[[int, Progress], Outcome], workers: int | None, scheduler: str | None
+) -> list[Outcome]:
     from firstspike.batch.cluster import connected
     from firstspike.batch.running import failure, run_jobs
     from firstspike.engine.executors import Executor, thread_count
@@ -112,7 +112,7 @@ def run_batch(
     return outcomes
 
 
-def summarise(outcomes: "Sequence[Outcome]", inputs: "Inputs", noun: str = "page") -> bool:
+def summarise(outcomes: Sequence[Outcome], inputs: Inputs, noun: str = "page") -> bool:
     """Name every page that deserves a look. Returns whether any input failed."""
     pages = [
         (f"{one.source}, {note.page}" if note.page else str(one.source), note)

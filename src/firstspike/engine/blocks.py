@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from firstspike import tiling
 from firstspike.engine.executors import Executor
 from firstspike.pixels import Planes, frozen
 
-Result = TypeVar("Result")
 Look = Callable[..., Any]
 Merge = Callable[[list[Any]], Any]
 
@@ -61,7 +60,7 @@ class Block:
     workers: int = 1  # threads that the task may use
     cache: dict[Any, Any] | None = None
 
-    def once(self, function: Callable[[np.ndarray], Result], window: np.ndarray) -> Result:
+    def once[Result](self, function: Callable[[np.ndarray], Result], window: np.ndarray) -> Result:
         """`function(window)`. A plane of one block keeps that from its calibration for its prediction."""
         cache = {} if self.cache is None else self.cache
         if function not in cache:
@@ -127,10 +126,10 @@ class Stack:
     name: Callable[[int], str] = lambda number: f"plane {number}"  # for the log
 
     @classmethod
-    def of(cls, planes: Planes, executor: Executor) -> "Stack":
+    def of(cls, planes: Planes, executor: Executor) -> Stack:
         return cls((len(planes), *planes.shape[-2:]), planes.__getitem__, executor, planes.dtype)  # type: ignore[arg-type]
 
-    def part(self, start: int, count: int) -> "Stack":
+    def part(self, start: int, count: int) -> Stack:
         return replace(self, shape=(count, *self.shape[1:]), plane=lambda number: self.plane(start + number))
 
     def threads(self) -> tuple[Executor, int]:

@@ -8,12 +8,8 @@ from concurrent.futures import Executor as Pool
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import TypeVar
 
 from firstspike.errors import InputError
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _AHEAD = 3  # calls per thread, so that one slow call stalls no other thread
 _POLL_SECONDS = 0.2  # between two checks for cancellation while waiting for a result
@@ -28,11 +24,11 @@ class Executor:
     check: Callable[[], None] = lambda: None  # raises when the work is no longer wanted
 
     @property
-    def local(self) -> "Executor":
+    def local(self) -> Executor:
         """The share of it that can work on arrays in this process."""
         return self if self.cluster is None else replace(self, threads=1, cluster=None)
 
-    def run(self, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
+    def run[Result](self, calls: Iterable[Callable[[], Result]]) -> Iterator[Result]:
         """The results in order. Only a few calls per thread are made or held at a time."""
         if self.cluster is None and self.threads == 1:
             for call in calls:
@@ -54,7 +50,9 @@ def thread_count(workers: int | None) -> int:
     return int(workers)
 
 
-def run(function: Callable[[Task], Result], tasks: Sequence[Task], workers: int) -> list[Result]:
+def run[Task, Result](
+    function: Callable[[Task], Result], tasks: Sequence[Task], workers: int
+) -> list[Result]:
     """Results in order. The pool lives for one call, so none is left over to break after `fork`."""
     if workers == 1 or len(tasks) == 1:
         return [function(task) for task in tasks]
@@ -67,7 +65,7 @@ def run(function: Callable[[Task], Result], tasks: Sequence[Task], workers: int)
         pool.shutdown(cancel_futures=True)
 
 
-def in_order(
+def in_order[Result](
     pool: Pool,
     calls: Iterable[Callable[[], Result]],
     ahead: int,

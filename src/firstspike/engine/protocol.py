@@ -3,13 +3,12 @@
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from firstspike.engine.blocks import Block, Passes
 
-Model_co = TypeVar("Model_co", covariant=True)
 Box = tuple[int, int, int, int]  # top, left, bottom and right, in pixels
 
 KINDS = ("page", "objects", "picture")
@@ -60,12 +59,12 @@ class Predictor(Protocol):
     def predict(self, window: np.ndarray, block: Block, names: Collection[str]) -> Prediction:
         """The planes with these names. `window` is read-only grey, or RGB on white, of any real dtype."""
 
-    def decide(self, tallies: Sequence[list[Any]], shape: tuple[int, int]) -> "Decision[Any]":
+    def decide(self, tallies: Sequence[list[Any]], shape: tuple[int, int]) -> Decision[Any]:
         """The report on a plane of this shape, from the tallies of all its blocks in reading order."""
 
 
 @dataclass(frozen=True, eq=False)
-class Decision(Generic[Model_co]):
+class Decision[Model_co]:
     """What a model reports about a plane, beside its mask. `firstspike.Analysis` describes the fields."""
 
     model: Model_co
@@ -86,7 +85,7 @@ class Decision(Generic[Model_co]):
         return {name: value for name, value in vars(self).items() if name not in ("model", *_MAPS)}
 
     @classmethod
-    def from_json(cls, model: Any, stored: Mapping[str, Any]) -> "Decision[Any]":
+    def from_json(cls, model: Any, stored: Mapping[str, Any]) -> Decision[Any]:
         places = {doubt: tuple(box) for doubt, box in stored["places"].items()}
         return cls(model, **{**stored, "doubts": tuple(stored["doubts"]), "places": places})
 

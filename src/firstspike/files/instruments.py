@@ -1,8 +1,10 @@
-"""Microscopes' own formats, such as CZI, ND2 and LIF, through whichever `bioio` readers are installed."""
+"""Microscopes' own formats, such as CZI, ND2 and LIF, through the reader interface of `bioio`."""
 
 import logging
+import struct
 import threading
 from collections.abc import Iterator
+from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ import numpy as np
 
 from firstspike.errors import InputError, missing_extra
 from firstspike.files import kinds
+from firstspike.files.czi import CziReader
 from firstspike.files.picture import (
     COLOURS,
     Document,
@@ -27,9 +30,7 @@ from firstspike.pixels import to_grey
 
 log = logging.getLogger(__name__)
 
-# The extra that brings each format's reader. That of CZI stands apart, because it is under the GPL.
-_EXTRAS = {".czi": "czi", ".lif": "instruments", ".nd2": "instruments"}
-_BLUE_FIRST = {"bioio_czi"}  # readers that give colour as it is stored, which bioio cannot tell us
+_WITH_THE_EXTRA = (".czi", ".lif", ".nd2")
 _OPENING = threading.Lock()  # bioio fills a global list of readers on first use
 
 
@@ -53,7 +54,7 @@ def _scale(reader: Any, sizes: dict[str, int]) -> Scale:
 def _reads_whole_scenes(reader: Any) -> bool:
     from bioio_base.reader import Reader
 
-    return type(reader)._read_indexed is Reader._read_indexed  # the hook for reading less is not overridden
+    return getattr(type(reader), "_read_indexed", None) is Reader._read_indexed  # the hook for reading less
 
 
 def _scene(reader: Any, number: int, lock: threading.Lock, most_pixels: int) -> Iterator[Picture]:
@@ -64,7 +65,7 @@ def _scene(reader: Any, number: int, lock: threading.Lock, most_pixels: int) -> 
             every_size = dict(zip(reader.dims.order, reader.dims.shape, strict=True))
         except Exception as error:  # such as for a colour LIF
             raise InputError(
-                f"series {number + 1} is damaged, or of a kind that bioio cannot read ({error}). "
+                f"series {number + 1} is damaged, or of a kind that its reader cannot read ({error}). "
                 "Export it as OME-TIFF"
             ) from error
         mosaic = _if_known(reader, "mosaic_xarray_dask_data") if every_size.get("M", 1) > 1 else None
@@ -93,7 +94,6 @@ def _scene(reader: Any, number: int, lock: threading.Lock, most_pixels: int) -> 
                     pixels = reader.get_image_data(inner, **places)
             if "S" in sizes:
                 pixels = opaque(pixels)
-                pixels = pixels[..., ::-1] if type(reader).__module__.split(".")[0] in _BLUE_FIRST else pixels
             return one_channel(pixels, channel) if colour else one_channel(to_grey(pixels), None)
 
         shape = tuple(sizes[axis] for axis in axes + "YX")
@@ -106,8 +106,8 @@ def _scene(reader: Any, number: int, lock: threading.Lock, most_pixels: int) -> 
 
 def _no_reader(path: Path) -> InputError:
     suffix = path.suffix.lower()
-    if suffix in _EXTRAS:
-        return missing_extra(_EXTRAS[suffix], f"reading {suffix[1:].upper()}")
+    if suffix in _WITH_THE_EXTRA:
+        return missing_extra("instruments", f"reading {suffix[1:].upper()}")
     if suffix in kinds.INSTRUMENT_SUFFIXES:
         return InputError(
             f"no reader for {suffix[1:].upper()} is installed. Install one for bioio, or export OME-TIFF"
@@ -115,9 +115,16 @@ def _no_reader(path: Path) -> InputError:
     return InputError(kinds.UNREADABLE)
 
 
-def open_instrument_file(path: Path, most_pixels: int) -> Document:
-    if find_spec("bioio") is None:
-        raise _no_reader(path)
+def _czi_reader(path: Path, stack: ExitStack) -> CziReader:
+    from czifile import CziFile
+
+    try:
+        return CziReader(stack.enter_context(CziFile(path)))
+    except (ValueError, struct.error) as error:
+        raise InputError(f"it is damaged, or no CZI file ({error})") from None
+
+
+def _bioio_reader(path: Path) -> Any:
     with _OPENING:
         from bioio import BioImage
         from bioio.plugins import get_plugins
@@ -128,11 +135,18 @@ def open_instrument_file(path: Path, most_pixels: int) -> Document:
         if "::" in str(path.absolute()):
             raise InputError('bioio takes the "::" in its path for a chain of URLs. Rename it')
         try:
-            reader = BioImage(path.absolute(), use_plugin_cache=True).reader
+            return BioImage(path.absolute(), use_plugin_cache=True).reader
         except UnsupportedFileFormatError:
             raise InputError(
                 f"it is damaged, or no {path.suffix[1:].upper()} file that bioio can read"
             ) from None
+
+
+def open_instrument_file(path: Path, most_pixels: int, stack: ExitStack) -> Document:
+    czi = path.suffix.lower() == ".czi"
+    if find_spec("bioio") is None or (czi and find_spec("czifile") is None):
+        raise _no_reader(path)
+    reader = _czi_reader(path, stack) if czi else _bioio_reader(path)
     count, lock = len(reader.scenes), threading.Lock()  # a reader has one current scene
     pictures = (one for number in range(count) for one in _scene(reader, number, lock, most_pixels))
     return Document(pictures, count, "ome")

@@ -29,7 +29,7 @@ def description_in(path: Path) -> str:
     try:
         text = tifffile.tiffcomment(path) if kinds.signature(path) == "tiff" else path.read_text("utf-8-sig")
         describes_images = ElementTree.fromstring(text or "").find(_PIXELS) is not None
-    except (ElementTree.ParseError, ValueError):
+    except ElementTree.ParseError, ValueError:
         describes_images = False
     if not describes_images:
         raise InputError(f"{problem} is empty or damaged")

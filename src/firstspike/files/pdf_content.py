@@ -22,7 +22,7 @@ class Content:
     steps: int = 0
     malformed: bool = False
 
-    def include(self, other: "Content", matrix: Matrix) -> None:
+    def include(self, other: Content, matrix: Matrix) -> None:
         for key, (image, place) in other.images.items():
             self.images.setdefault(key, (image, place @ matrix))
         self.draws += other.draws
@@ -74,7 +74,7 @@ class Contents:
     def _read(self, stream: Object, owner: Object, depth: int) -> Content:
         try:
             instructions = pikepdf.parse_content_stream(stream)
-        except (pikepdf.PdfError, TypeError, ValueError):
+        except pikepdf.PdfError, TypeError, ValueError:
             return Content(malformed=True)
         content, matrix, saved, fonts = Content(steps=len(instructions)), Matrix(), [], set()
         for instruction in instructions:
@@ -99,6 +99,6 @@ class Contents:
                         inner = Matrix(called.Matrix) @ matrix if "/Matrix" in called else matrix
                         owning = resource if entry(resource, "/Resources") is not None else owner
                         content.include(self._called(called, owning, depth), inner)  # type: ignore[arg-type]
-            except (AttributeError, TypeError, ValueError, IndexError):
+            except AttributeError, TypeError, ValueError, IndexError:
                 content.malformed = True
         return content

@@ -51,7 +51,7 @@ def check_image(image: Object, most_pixels: int) -> None:
     """Refuse an image that is too large, and notice damage, which a viewer would paint over in silence."""
     try:
         size, filters = (int(image.Width), int(image.Height)), _listed(image.get("/Filter"))
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise UnreadableError("its image has no size") from None
     check_size(size[::-1], most_pixels, "an image in it")
     try:
@@ -62,7 +62,7 @@ def check_image(image: Object, most_pixels: int) -> None:
             if filters and filters[-1] == Name.FlateDecode:
                 _inflate(_unwrapped(image))
             return
-    except (OSError, SyntaxError, ValueError, zlib.error, pikepdf.PdfError):
+    except OSError, SyntaxError, ValueError, zlib.error, pikepdf.PdfError:
         raise UnreadableError("its image is damaged") from None
     check_size(coded.size[::-1], most_pixels, "an image in it")
     if coded.size != size:

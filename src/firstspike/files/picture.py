@@ -91,12 +91,12 @@ class Picture:
         """The channel that gives the measured values of a grey picture."""
         return 0 if self.remapped else None
 
-    def grey(self) -> "Picture":
+    def grey(self) -> Picture:
         """The same picture, with its colour reduced by Rec. 601 when it is read."""
         window = self.window and partial(_in_grey, self.window)
         return replace(self, read=partial(_in_grey, self.read), window=window)
 
-    def upscaled(self, factor: int) -> "Picture":
+    def upscaled(self, factor: int) -> Picture:
         """The description of a mask that covers this picture with `factor` times as many rows and columns."""
         x, y, *rest = astuple(self.scale)
         starts = (
@@ -159,9 +159,7 @@ class PdfPages(Protocol):
     def keep(self, picture: Picture, pixels: np.ndarray) -> None:
         """Leave a page as it was."""
 
-    def put(
-        self, picture: Picture, pixels: np.ndarray, result: "Layers | np.ndarray", may_grow: bool
-    ) -> bool:
+    def put(self, picture: Picture, pixels: np.ndarray, result: Layers | np.ndarray, may_grow: bool) -> bool:
         """Show layers, a mask or a grey image in its place. False if it was kept, for being smaller."""
 
     def save(self, file: BinaryIO, record: str) -> None: ...

@@ -112,7 +112,7 @@ def _dpi(image: Image.Image, exif: Image.Exif) -> tuple[float, float] | None:
     across = exif.get(ExifTags.Base.XResolution)
     try:
         dots = float(across), float(exif.get(ExifTags.Base.YResolution, across))  # type: ignore[arg-type]
-    except (TypeError, ValueError):  # absent, or no number
+    except TypeError, ValueError:  # absent, or no number
         return None
     return dots_per_inch(dots, exif.get(ExifTags.Base.ResolutionUnit, 2))
 

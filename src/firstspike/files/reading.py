@@ -114,13 +114,14 @@ def _open(path: Path, most_pixels: int, every_page: bool = False) -> Iterator[Do
         with open_pdf(path, most_pixels, every_page) as document:
             yield document
     else:
-        try:
-            document = Document(iter([raster.read(path, most_pixels)]), 1)
-        except UnidentifiedImageError:
-            if kind == "raster" or suffix in kinds.RASTER_SUFFIXES | kinds.TIFF_SUFFIXES:
-                raise InputError(kinds.UNREADABLE) from None
-            document = instruments.open_instrument_file(path, most_pixels)
-        yield document
+        with ExitStack() as stack:
+            try:
+                document = Document(iter([raster.read(path, most_pixels)]), 1)
+            except UnidentifiedImageError:
+                if kind == "raster" or suffix in kinds.RASTER_SUFFIXES | kinds.TIFF_SUFFIXES:
+                    raise InputError(kinds.UNREADABLE) from None
+                document = instruments.open_instrument_file(path, most_pixels, stack)
+            yield document
 
 
 def read_planes(

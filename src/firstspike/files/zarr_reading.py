@@ -45,7 +45,7 @@ class _Reader:
     a slab: the same window of all planes in the chunk that it read last.
     """
 
-    def __init__(self, array: "zarr.Array[Any]", letters: str, depth_axis: str) -> None:
+    def __init__(self, array: zarr.Array[Any], letters: str, depth_axis: str) -> None:
         self.array, self.letters, self.depth_axis, self.kept = array, letters, depth_axis, threading.local()
 
     def _select(self, places: dict[str, Any]) -> np.ndarray:
@@ -69,7 +69,7 @@ class _Reader:
         return np.asarray(self.kept.slab[places[self.depth_axis] - first])
 
 
-def _picture(array: "zarr.Array[Any]", letters: str, names: tuple[str, ...], most_pixels: int) -> Picture:
+def _picture(array: zarr.Array[Any], letters: str, names: tuple[str, ...], most_pixels: int) -> Picture:
     check_array(array)
     check_size(array.chunks, most_pixels, "each of its chunks")
     sizes = dict(zip(letters, array.shape, strict=True))
@@ -90,7 +90,7 @@ def _picture(array: "zarr.Array[Any]", letters: str, names: tuple[str, ...], mos
     return replace(windowed(shape, window, most_pixels), axes=axes, channels=names)
 
 
-def _plain_array(array: "zarr.Array[Any]", most_pixels: int) -> tuple[Picture, Layout]:
+def _plain_array(array: zarr.Array[Any], most_pixels: int) -> tuple[Picture, Layout]:
     check_array(array)
     if array.ndim > 2 and array.shape[-1] < 3:
         raise InputError(f"the last axis of its shape, {array.shape}, is neither colour nor a likely width")

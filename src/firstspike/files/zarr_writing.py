@@ -124,7 +124,7 @@ def _shrink(finer: Path, coarser: Path, region: Sequence[slice]) -> None:
     """Each pixel takes the nearest one of the finer level, so that the mask stays black and white."""
     source, target = open_array(finer), open_array(coarser)
     wanted = (np.arange(part.start, part.stop) for part in region)
-    nearest = list(map(_nearest, wanted, source.shape, target.shape))
+    nearest = list(map(_nearest, wanted, source.shape, target.shape, strict=False))
     window = np.asarray(source[tuple(slice(int(at[0]), int(at[-1]) + 1) for at in nearest)])
     for axis, at in enumerate(nearest):
         window = window.take(at - at[0], axis) if len(at) > 1 else window

@@ -31,7 +31,7 @@ _LARGEST = 1e307  # two such still have a finite sum
 _STRETCH = (0.002, 0.998)  # the quantiles of a picture that become black and white
 
 
-def _choose(model: "Adaptive", seen: Impression, dark_ground: bool) -> tuple["Adaptive", Hesitation]:
+def _choose(model: Adaptive, seen: Impression, dark_ground: bool) -> tuple[Adaptive, Hesitation]:
     """The model with its kind, side and size. An empty image has no side, so its tone gives one."""
     chances, brightness = dict(seen.chances), seen.brightness
     empty = chances.pop("empty")
@@ -67,7 +67,7 @@ def _stretch(cells: Survey, tones: np.ndarray) -> tuple[float, float]:
     return _bounded(cells.value(low), max(high - low, 1) * cells.step, bright=True)
 
 
-def _pictures(cells: Survey, tones: np.ndarray, ends: tuple[float, float], model: "Adaptive") -> Pictures:
+def _pictures(cells: Survey, tones: np.ndarray, ends: tuple[float, float], model: Adaptive) -> Pictures:
     """The published network with Otsu's deadline."""
     first, last = ends[::-1] if model.foreground == "bright" else ends
     shares = ((cells.value(tones) / 2 - first / 2) / (last / 2 - first / 2)).clip(0, 1)
@@ -79,7 +79,7 @@ def _pictures(cells: Survey, tones: np.ndarray, ends: tuple[float, float], model
     )
 
 
-def _pictures_on_page(cells: Survey, tones: np.ndarray, model: "Adaptive") -> Pictures:
+def _pictures_on_page(cells: Survey, tones: np.ndarray, model: Adaptive) -> Pictures:
     """Its deadline is midway between ink and paper. Otsu's would part the paper from all that is printed."""
     low, high = _stretch(cells, tones)
     if model.foreground == "bright":
@@ -87,7 +87,7 @@ def _pictures_on_page(cells: Survey, tones: np.ndarray, model: "Adaptive") -> Pi
     return Pictures(min(low, _stretch(cells, some(cells.low))[0]), high, 0.5, model.sensitivity)
 
 
-def _calibrate(model: "Adaptive", planes: Sequence[Summary], shape: Sequence[int]) -> AdaptivePredictor:
+def _calibrate(model: Adaptive, planes: Sequence[Summary], shape: Sequence[int]) -> AdaptivePredictor:
     planes = [one for one in planes if one.lost is None or not one.lost.all()] or planes[:1]
     weights, plane = load("look"), planes[0]
     look = FirstLook(planes, weights.network("views"), weights.network("miniature"))
@@ -122,17 +122,15 @@ def _calibrate(model: "Adaptive", planes: Sequence[Summary], shape: Sequence[int
     )
 
 
-def _on_plane(model: "Adaptive", window: np.ndarray, block: Block) -> AdaptivePredictor:
+def _on_plane(model: Adaptive, window: np.ndarray, block: Block) -> AdaptivePredictor:
     return _calibrate(model, [block.once(Summary, window)], block.shape)
 
 
-def _on_stack(
-    model: "Adaptive", shape: Sequence[int], planes: list[tuple[int, Summary]]
-) -> AdaptivePredictor:
+def _on_stack(model: Adaptive, shape: Sequence[int], planes: list[tuple[int, Summary]]) -> AdaptivePredictor:
     return _calibrate(model, [plane for _, plane in sorted(planes, key=itemgetter(0))], shape)
 
 
-def _on_miniature(model: "Adaptive", shape: tuple[int, int, int], samples: Samples) -> AdaptivePredictor:
+def _on_miniature(model: Adaptive, shape: tuple[int, int, int], samples: Samples) -> AdaptivePredictor:
     return _calibrate(model, [Miniature(samples, shape)], shape[1:])
 
 
@@ -140,7 +138,7 @@ def _numbered(window: np.ndarray, block: Block) -> list[tuple[int, Summary]]:
     return [(block.plane, Summary(window))]
 
 
-def calibrate(model: "Adaptive", image: Passes) -> Any:
+def calibrate(model: Adaptive, image: Passes) -> Any:
     if is_large(image.shape):
         return image.then(partial(_on_miniature, model, image.shape), sample(image))
     if image.shape[0] == 1:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from firstspike.models.settings import grey_range, number, one_of
 from firstspike.neurons import leaky
 from firstspike.neurons.coding import code
 from firstspike.pixels import frozen, full_scale, to_grey, value_range
-
-Result = TypeVar("Result")
 
 LARGEST_FIELD = 101  # 10,201 inputs per neuron, which take a millisecond a pixel to sort
 _TILE_PIXELS = 1 << 19  # small enough to stay in cache, and large enough that threads seldom want the GIL
@@ -137,11 +135,11 @@ class Paper:
             np.sum(self._each_tile(block.once(to_grey, window), block.workers, count, block.tile.inner), 0)
         )
 
-    def _with_range(self, ends: "_Ends") -> "Paper":
+    def _with_range(self, ends: _Ends) -> Paper:
         blacks, whites = zip(*map(full_scale, ends.values()), strict=True)
         return replace(self, in_range=(min(blacks), max(whites)))
 
-    def _with_deadline(self, counts: np.ndarray) -> "Paper":
+    def _with_deadline(self, counts: np.ndarray) -> Paper:
         return replace(
             self, t_threshold=self.t_max * pick(str(self.t_threshold), counts[:-1], int(counts[-1]))
         )

@@ -65,14 +65,14 @@ class Weights:
     input: Mapping[str, int]
     version: str
     foreground: str = "auto"  # the side on which they were trained, if it was only one
-    _sessions: dict[str, "OnnxNetwork"] = field(default_factory=dict, init=False, repr=False)
+    _sessions: dict[str, OnnxNetwork] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def kind(self) -> str | None:
         """The kind of image that they are for. Those of formats 1 and 2 were for all kinds."""
         return "objects" if "objects" in self.networks else "page" if "maps" in self.input else None
 
-    def network(self, name: str) -> "OnnxNetwork":
+    def network(self, name: str) -> OnnxNetwork:
         from firstspike.neurons.onnx_backend import OnnxNetwork  # the published model needs no ONNX Runtime
 
         if name not in self._sessions:

@@ -3,13 +3,12 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 log = logging.getLogger(__name__)
 
 # Kernels never see NaN or signed zero, and saying so lets min and max become single instructions.
@@ -47,7 +46,7 @@ class _OptionalCache(FunctionCache):
             self._report("cannot be written", error)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile serially and without the GIL, which is safe under threads and after `fork`.
 
     The cache notices edits to one file only, so a kernel calls no compiled function from another.
@@ -59,6 +58,6 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper into its caller, so that the caller's loop can be vectorised."""
     return cast(Function, numba.njit(**_OPTIONS, **_INLINED)(function))

@@ -5,7 +5,7 @@ The trainer, the weights file, the ONNX graph and the plain simulation all go th
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -23,10 +23,6 @@ class Wired(Protocol):
     @property
     def joins(self) -> bool:
         """Whether it listens to the last kept input, beside the previous layer at twice its size."""
-
-
-AnyLayer = TypeVar("AnyLayer", bound=Wired)
-Signal = TypeVar("Signal")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +43,7 @@ class Layer:
         return self.field == 2
 
 
-def walk(
+def walk[AnyLayer: Wired, Signal](
     layers: Iterable[AnyLayer],
     signal: Signal,
     fire: Callable[[AnyLayer, Signal], Signal],

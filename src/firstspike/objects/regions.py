@@ -23,7 +23,7 @@ class Regions:
     doubts: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, regions: np.ndarray) -> "Regions":
+    def of(cls, regions: np.ndarray) -> Regions:
         """From a label image, or from a bool mask, whose connected pieces are numbered."""
         numbered = connected(np.ascontiguousarray(regions)) if regions.dtype == bool else regions
         labels = np.unique(numbered)
@@ -33,7 +33,7 @@ class Regions:
             places[line] = (np.searchsorted(labels[1:], numbered[line]) + 1) * (numbered[line] != 0)
         return cls(places, labels, regions.shape)
 
-    def over(self, shape: tuple[int, ...], origin: tuple[int, int] = (0, 0)) -> "Regions":
+    def over(self, shape: tuple[int, ...], origin: tuple[int, int] = (0, 0)) -> Regions:
         places = self.places[None] if len(shape) > self.places.ndim else self.places
         return replace(self, places=places, shape=shape, origin=origin)
 

@@ -103,7 +103,7 @@ class Explanation(Neuron):
         pixels = np.ma.masked_invalid((self.plane if self.rgb is None else self.rgb)[part].astype(float))
         return np.asarray(((pixels - pixels.min()) / (pixels.max() - pixels.min() or 1)).filled(0))
 
-    def _draw_look(self, panels: "list[Axes]", look: Look) -> None:
+    def _draw_look(self, panels: list[Axes], look: Look) -> None:
         (rows, columns), step = self.plane.shape, max(self.plane.shape) // _MOST_SHOWN + 1
         edges = -0.5, columns - 0.5, rows - 0.5, -0.5
         panels[0].imshow(self._pixels(np.s_[::step, ::step]), "gray", extent=edges)
@@ -117,7 +117,7 @@ class Explanation(Neuron):
             axes.plot(*self.at[::-1], "+", color=_INHIBITS, markersize=12)
             axes.set(xticks=[], yticks=[])
 
-    def _show(self, axes: "Axes", reach: int, title: str) -> np.ndarray:
+    def _show(self, axes: Axes, reach: int, title: str) -> np.ndarray:
         (row, column), (top, left) = self.at, (max(place - reach, 0) for place in self.at)
         near = np.s_[top : row + reach + 1, left : column + reach + 1]
         part, own = self.plane[near].astype(float), self.reach * self.scale
@@ -133,7 +133,7 @@ class Explanation(Neuron):
         axes.locator_params(integer=True)
         return part
 
-    def _draw_field(self, axes: "Axes") -> None:
+    def _draw_field(self, axes: Axes) -> None:
         reach = self.reach * self.scale
         part = self._show(axes, reach, "Receptive field")
         top, left = (max(place - reach, 0) for place in self.at)
@@ -142,7 +142,7 @@ class Explanation(Neuron):
             colour = "black" if value > (finite.min() + finite.max()) / 2 else "white"
             axes.text(left + x, top + y, f"{value:.4g}", ha="center", va="center", color=colour, size=7)
 
-    def _draw_weights(self, axes: "Axes") -> None:
+    def _draw_weights(self, axes: Axes) -> None:
         grid, labels = np.full((2 * self.reach + 1,) * 2, np.nan), dict[tuple[int, int], list[str]]()
         for one in self.synapses:
             place = one.down + self.reach, one.across + self.reach
@@ -159,7 +159,7 @@ class Explanation(Neuron):
         axes.set(title=_WEIGHTS[self.model], xlim=(-farthest, farthest), ylim=(farthest, -farthest))
         axes.locator_params(integer=True)
 
-    def figure(self) -> "Figure":
+    def figure(self) -> Figure:
         """A Matplotlib figure, which a notebook shows as it is."""
         from matplotlib.figure import Figure
 

@@ -32,7 +32,7 @@ class Subject:
     truth: np.ndarray | None  # True is foreground
 
     @classmethod
-    def of(cls, image: ArrayLike, truth: ArrayLike | None = None) -> "Subject":
+    def of(cls, image: ArrayLike, truth: ArrayLike | None = None) -> Subject:
         plane, known = one_plane(image), None if truth is None else np.asarray(truth)
         if plane.size > MOST_PIXELS:
             raise InputError(

@@ -3,14 +3,12 @@
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from numpy.random import Generator, default_rng
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
-
-Batch = TypeVar("Batch")
 
 _AHEAD = 12  # batches per worker, which bridge the time that it takes to draw a large scene
 
@@ -28,7 +26,7 @@ class _Packed(IterableDataset[Tensor]):
             yield torch.frombuffer(bytearray(pickle.dumps(batch, 5)), dtype=torch.uint8)
 
 
-def feed(make: Callable[[Generator], Batch], seed: Sequence[int], workers: int) -> Iterator[Batch]:
+def feed[Batch](make: Callable[[Generator], Batch], seed: Sequence[int], workers: int) -> Iterator[Batch]:
     """The same seed and number of workers give the same batches. Workers are forked, so Windows has none."""
     if not workers:
         return map(make, repeat(default_rng(seed)))

@@ -153,4 +153,4 @@ def read_labelled(
         raise InputError(
             f"the rarer colour in {masks} seems to mark background. Add --mask-foreground black or white"
         )
-    return [*map(_with_objects, found, numbers)] if objects else found, is_white
+    return [*map(_with_objects, found, numbers, strict=False)] if objects else found, is_white

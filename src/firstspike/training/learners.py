@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -30,8 +29,6 @@ from firstspike.training.pool import Collections, any_of
 from firstspike.training.scenes.canvas import maybe, spread
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.scenes.sources import Sources
-
-Sample = TypeVar("Sample")
 
 _PEAK_RATE = 0.001  # a sixth of that from scratch, which adapts without forgetting
 _REFEREE_RATE = 0.005  # about as from scratch: it is small, and the start may have none
@@ -94,7 +91,7 @@ class OwnImage:
         return replace(self.scene, **{name: one[near] for name, one in planes.items() if one is not None})
 
 
-class Learner(ABC, Generic[Sample]):
+class Learner[Sample](ABC):
     def __init__(self, labelled: Sequence[Labelled], start: Adaptive, seed: int) -> None:
         self.origin: Weights = start.specialist("page")
         self.images, self.rng = [OwnImage(one, start) for one in labelled], np.random.default_rng(seed)

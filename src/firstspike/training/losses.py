@@ -27,7 +27,7 @@ class Target:
     loss_cost: float  # what losing a whole piece costs
 
     @classmethod
-    def of(cls, pieces: np.ndarray, weight: np.ndarray, least: int, loss_cost: float) -> "Target":
+    def of(cls, pieces: np.ndarray, weight: np.ndarray, least: int, loss_cost: float) -> Target:
         """From numbered pieces. One of under `least` pixels may be a slip in the truth, and has no price."""
         truth = pieces > 0
         places = np.flatnonzero(truth & (weight > 0))

@@ -3,15 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
 from firstspike.training.collections import Pair
 from firstspike.training.scenes.scene import Scene
-
-Thing = TypeVar("Thing")
 
 # Most sets show one specimen under one instrument. These hold many, and so are drawn more often.
 _VARIETY = {
@@ -25,17 +22,17 @@ _VARIETY = {
 }
 
 
-def draw(rng: Generator, shares: Mapping[Thing, float]) -> Thing:
+def draw[Thing](rng: Generator, shares: Mapping[Thing, float]) -> Thing:
     """One of the keys, in proportion to its value."""
     weights = np.array(list(shares.values()))
     return list(shares)[rng.choice(len(shares), p=weights / weights.sum())]
 
 
-def any_of(rng: Generator, things: Sequence[Thing]) -> Thing:
+def any_of[Thing](rng: Generator, things: Sequence[Thing]) -> Thing:
     return things[int(rng.integers(len(things)))]
 
 
-class Pool(Generic[Thing]):
+class Pool[Thing]:
     """The latest things that `make` gave. Each is used about `uses` times, since making one costs more."""
 
     def __init__(self, make: Callable[[Generator], Thing], most: int, uses: float) -> None:

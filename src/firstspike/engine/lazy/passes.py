@@ -118,7 +118,7 @@ class LazyPasses:
         ends = [finite.min(axes, keepdims=True), finite.max(axes, keepdims=True)]
         return da.concatenate(ends, self.leading).rechunk({self.leading: -1})
 
-    def _visits(self, look: Callable[..., Any], halo: int) -> Iterator[tuple[Key, Key, "_Visit", list[Key]]]:
+    def _visits(self, look: Callable[..., Any], halo: int) -> Iterator[tuple[Key, Key, _Visit, list[Key]]]:
         """Each block's place, the group that shares its reading, its task, and the chunks of its window."""
         source, last = self._planes, (0,) * self.colour
         grid, chunks = blocks.grid(self.shape[1:], halo), source.chunks[self.leading :]

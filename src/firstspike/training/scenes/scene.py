@@ -49,7 +49,7 @@ class Scene:
     keeps_colour: bool = False  # its truth may depend on its colours, so no crop loses them
 
     @classmethod
-    def of(cls, pixels: np.ndarray, labels: np.ndarray, bright: bool | None, kind: str) -> "Scene":
+    def of(cls, pixels: np.ndarray, labels: np.ndarray, bright: bool | None, kind: str) -> Scene:
         """From grey or RGB pixels. With `bright` None, the side is that on which the labelled pixels lie."""
         if pixels.dtype == np.uint16:
             pixels = pixels * np.float32(255 / max(int(pixels.max()), 1))
@@ -99,18 +99,18 @@ class Scene:
         return float(widths[np.searchsorted(np.cumsum(widths), widths.sum() / 2)])  # specks have little say
 
     @cached_property
-    def _halved(self) -> "Scene":
+    def _halved(self) -> Scene:
         return self.resized(0.5)
 
-    def level_for(self, zoom: float) -> "Scene":
+    def level_for(self, zoom: float) -> Scene:
         """The level of its pyramid from which a crop at this zoom can be cut without aliasing."""
         return self._halved.level_for(2 * zoom) if zoom < 0.65 else self
 
-    def inverted(self) -> "Scene":
+    def inverted(self) -> Scene:
         chroma = None if self.chroma is None else -self.chroma
         return replace(self, image=255 - self.image, chroma=chroma, bright=not self.bright)
 
-    def resized(self, zoom: float) -> "Scene":
+    def resized(self, zoom: float) -> Scene:
         size = [max(round(length * zoom), 1) for length in self.image.shape[::-1]]
         smooth = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
 

@@ -99,7 +99,7 @@ class _Print:
     maps: np.ndarray
 
     @classmethod
-    def blank(cls, rng: Generator, ink: np.ndarray) -> "_Print":
+    def blank(cls, rng: Generator, ink: np.ndarray) -> _Print:
         truth, maps = pages.inked(ink), np.zeros((SIDE, SIDE, 3), np.uint8)
         return cls(rng, ink, np.ones(maps.shape, np.float32), truth, np.ones_like(truth), maps)
 
