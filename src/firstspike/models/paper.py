@@ -83,7 +83,7 @@ class Paper:
                 f"below v_threshold ({self.v_threshold} mV). Lower v_threshold, or raise w_max, d or field"
             )
 
-    def _each_tile(
+    def _each_tile[Result](
         self,
         plane: np.ndarray,
         workers: int,

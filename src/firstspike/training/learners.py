@@ -25,8 +25,8 @@ from firstspike.training.losses import mask_loss
 from firstspike.training.mixtures import ObjectsMixture, PagesMixture
 from firstspike.training.network import TorchNetwork, from_spiking, to_spiking
 from firstspike.training.optimizer import Optimizer
-from firstspike.training.pool import Collections, any_of
-from firstspike.training.scenes.canvas import maybe, spread
+from firstspike.training.pool import Collections
+from firstspike.training.scenes.canvas import any_of, maybe, spread
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.scenes.sources import Sources
 

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from firstspike.training import objects, pages
-from firstspike.training.pool import Collections, Pool, any_of, draw
+from firstspike.training.pool import Collections, Pool, draw
 from firstspike.training.scenes import fields, heaps, sheets, specimens
 from firstspike.training.scenes import pages as page_scenes
-from firstspike.training.scenes.canvas import maybe, spread
+from firstspike.training.scenes.canvas import any_of, maybe, spread
 from firstspike.training.scenes.desks import on_desk
 from firstspike.training.scenes.frames import framed
 from firstspike.training.scenes.scene import Scene

@@ -1,13 +1,14 @@
 """Where the scenes of a training run come from: labelled collections, and a pool of synthetic ones."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
 from firstspike.training.collections import Pair
+from firstspike.training.scenes.canvas import any_of
 from firstspike.training.scenes.scene import Scene
 
 # Most sets show one specimen under one instrument. These hold many, and so are drawn more often.
@@ -26,10 +27,6 @@ def draw[Thing](rng: Generator, shares: Mapping[Thing, float]) -> Thing:
     """One of the keys, in proportion to its value."""
     weights = np.array(list(shares.values()))
     return list(shares)[rng.choice(len(shares), p=weights / weights.sum())]
-
-
-def any_of[Thing](rng: Generator, things: Sequence[Thing]) -> Thing:
-    return things[int(rng.integers(len(things)))]
 
 
 class Pool[Thing]:

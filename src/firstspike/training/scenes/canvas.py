@@ -1,5 +1,7 @@
 """Random sizes, smooth random fields and simple shapes, from which scenes are drawn."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -80,3 +82,7 @@ def field_like(rng: Generator, shape: tuple[int, ...], length: float, stretch: f
 
 def maybe(rng: Generator, chance: float) -> bool:
     return bool(rng.random() < chance)
+
+
+def any_of[Thing](rng: Generator, things: Sequence[Thing]) -> Thing:
+    return things[int(rng.integers(len(things)))]

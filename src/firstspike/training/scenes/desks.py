@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from firstspike.calibration.first_look import OUTSIDE
-from firstspike.training.scenes.canvas import blur, field_like, maybe, spread
+from firstspike.training.scenes.canvas import any_of, blur, field_like, maybe, spread
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.scenes.sources import Sources
 
@@ -14,10 +14,10 @@ def _desk(rng: Generator, shape: tuple[int, ...], sources: Sources) -> tuple[np.
     """Its grey levels, and its chroma per grey level."""
     kind, hue = rng.random(), rng.normal([-0.15, 0.1], 0.15).astype(np.float32) * maybe(rng, 0.5)
     if kind < 0.1:
-        return np.full(shape, rng.choice([0, 0, 255]), np.float32), 0 * hue
+        return np.full(shape, any_of(rng, [0, 0, 255]), np.float32), 0 * hue
     if kind < 0.18 and sources.photographs:
         return sources.photograph(rng, shape)[..., 1] * np.float32(rng.uniform(0.3, 0.9)), hue
-    grain = field_like(rng, shape, length := spread(rng, 1.5, 60), rng.choice([1, 1, 0.03, 30]))
+    grain = field_like(rng, shape, length := spread(rng, 1.5, 60), any_of(rng, [1, 1, 0.03, 30]))
     grain += 0.5 * field_like(rng, shape, 5 * length)
     tone = spread(rng, 5, 60) if maybe(rng, 0.55) else rng.uniform(60, 245)
     return tone * (1 + spread(rng, 0.003, 0.25 if tone < 150 else 0.04) * grain), hue
@@ -31,7 +31,7 @@ def _corners(rng: Generator, size: np.ndarray, far: bool) -> np.ndarray:
         widest, margins = 0.35, rng.uniform(0.15, 0.36) + rng.uniform(-0.06, 0.06, (2, 2))
     (left, top), (right, bottom) = margins[0], 1 - margins[1]
     corners = (np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) - 0.5) * size
-    angle = rng.normal(0, widest * rng.choice([0, 0.15, 0.8]))
+    angle = rng.normal(0, widest * any_of(rng, [0, 0.15, 0.8]))
     corners = corners @ np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
     return np.asarray(
         corners + size * (0.5 + rng.normal(0, (0.04 if far else 0.1) * widest, (4, 2)) * maybe(rng, 0.3)),

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from firstspike.training.scenes.canvas import (
     SIZE,
+    any_of,
     blur,
     clouds,
     filled,
@@ -27,7 +28,7 @@ def nuclei(rng: Generator) -> Scene:
     """Objects that shine: even, domed, textured, hollow or only a membrane, some in a dim cytoplasm."""
     radius, dimmest = any_radius(rng), spread(rng, 0.15, 0.85) if maybe(rng, 0.8) else 1.0
     shape = rods(rng) if maybe(rng, 0.1) else blobs(rng)
-    labels = scatter(rng, shape, radius, rng.choice([0.0, 0.05, 0.12, 0.2, 0.27]), spread(rng, 0.05, 0.45))
+    labels = scatter(rng, shape, radius, any_of(rng, [0.0, 0.05, 0.12, 0.2, 0.27]), spread(rng, 0.05, 0.45))
     labels = with_debris(rng, labels, radius) if maybe(rng, 0.25) else labels
     light = per_object(rng, labels, dimmest, spread(rng, 0.02, 0.3) * maybe(rng, 0.2))
     haze = blur(light.clip(0, 1), radius * rng.uniform(0.5, 1.5))
@@ -41,7 +42,7 @@ def nuclei(rng: Generator) -> Scene:
     if maybe(rng, 0.6):
         light *= np.exp(rng.uniform(0.04, 0.5) * clouds(rng, max(2.5, radius * spread(rng, 0.05, 1.2))))
     if maybe(rng, 0.25):  # nucleoli, or bright foci
-        light *= 1 + rng.choice([-0.7, 1.2]) * step(waves(rng, max(3, radius / 3)) - 1.3, 0.3) * (
+        light *= 1 + any_of(rng, [-0.7, 1.2]) * step(waves(rng, max(3, radius / 3)) - 1.3, 0.3) * (
             depth > 0.35
         )
     if maybe(rng, 0.1):  # one large nucleolus
@@ -75,14 +76,14 @@ def particles(rng: Generator) -> Scene:
     """Solids that hide each other, with relief and glowing edges, as in an electron microscope."""
     radius, dimmest = any_radius(rng), rng.uniform(0.2, 0.9)
     shape = rods(rng) if maybe(rng, 0.15) else blobs(rng, angular=0.35)
-    labels = scatter(rng, shape, radius, rng.choice([0.03, 0.15, 0.35, 0.5]), spread(rng, 0.04, 0.8))
+    labels = scatter(rng, shape, radius, any_of(rng, [0.03, 0.15, 0.35, 0.5]), spread(rng, 0.04, 0.8))
     return solids(rng, labels, radius, dimmest, 1)
 
 
 def bacteria(rng: Generator) -> Scene:
     """Rods or worms, crowded, and often dark inside a bright halo."""
     radius = spread(rng, 5, 18)
-    labels = scatter(rng, rods(rng), radius, rng.choice([0.02, 0.08]), 0.1)
+    labels = scatter(rng, rods(rng), radius, any_of(rng, [0.02, 0.08]), 0.1)
     body = per_object(rng, labels, rng.uniform(0.5, 0.9)) * (
         1 - rng.uniform(0.2, 0.8) * np.exp(-3 * profile(labels)[1])
     )
@@ -142,7 +143,7 @@ def tissue(rng: Generator) -> Scene:
     """Nuclei in haematoxylin, in pink or brown tissue with fibres, holes and an edge."""
     radius = spread(rng, 3.5, 16)
     flesh = step(clouds(rng, spread(rng, 60, 400)) + rng.uniform(-0.6, 2), spread(rng, 0.01, 0.2))
-    labels = scatter(rng, blobs(rng), radius, rng.choice([0.0, 0.08, 0.15]), spread(rng, 0.1, 0.35))
+    labels = scatter(rng, blobs(rng), radius, any_of(rng, [0.0, 0.08, 0.15]), spread(rng, 0.1, 0.35))
     labels[~np.isin(labels, labels[flesh > 0.9])] = 0
     distance, _ = profile(labels)
     nuclear = per_object(rng, labels, spread(rng, 0.35, 0.9)) * spread(rng, 0.6, 1.6)
@@ -205,16 +206,16 @@ def fibres(rng: Generator) -> Scene:
 def plain(rng: Generator) -> Scene:
     """Even discs or blocks on an even ground, as on a test target: one or many, from specks to giants."""
     radius = spread(rng, 1.3, 100) if maybe(rng, 0.65) else spread(rng, 60, 230)
-    rough, corners = rng.choice([0, 0, 0, 0.15]), rng.choice([4, 90, 90, 90])
+    rough, corners = any_of(rng, [0, 0, 0, 0.15]), any_of(rng, [4, 90, 90, 90])
     if radius < 80 and maybe(rng, 0.45):
-        grid = lattice(rng, max(radius, 4), rng.uniform(1.1, 3), 0, rng.choice([0, 0.08]), maybe(rng, 0.6))
+        grid = lattice(rng, max(radius, 4), rng.uniform(1.1, 3), 0, any_of(rng, [0, 0.08]), maybe(rng, 0.6))
         margin = int(rng.integers(1, 160))
         labels = crowd(np.pad(grid[margin:-margin, margin:-margin], margin), radius)
     elif maybe(rng, 0.12):  # one that the image's edge cuts
         labels = (ramp(rng, square=maybe(rng, 0.7)) < rng.uniform(0.08, 0.35)).astype(np.uint16)
     elif maybe(rng, 0.5):
         labels = scatter(
-            rng, lambda size: outline(rng, size, rough, corners), radius, rng.choice([0, 0.25]), 0.1
+            rng, lambda size: outline(rng, size, rough, corners), radius, any_of(rng, [0, 0.25]), 0.1
         )
     else:
         shape = rng.normal(0.5, 0.12, 2) * SIZE + outline(rng, radius, rough, corners)
@@ -230,7 +231,7 @@ def plain(rng: Generator) -> Scene:
 def empty(rng: Generator) -> Scene:
     """Shading and noise alone."""
     noise = spread(rng, 0.3, 10)
-    grey = spread(rng, 8, 80) + noise * waves(rng, rng.choice([1, 1, 1.5]))
+    grey = spread(rng, 8, 80) + noise * waves(rng, any_of(rng, [1, 1, 1.5]))
     grey += spread(rng, 1, 40) * maybe(rng, 0.7) * (ramp(rng) if maybe(rng, 0.6) else waves(rng, 400) / 4)
     grey += spread(rng, 10, 150) * maybe(rng, 0.2) * vignette(rng)
     return Scene(np.rint(grey), np.zeros((SIZE, SIZE), np.uint16), None, True)

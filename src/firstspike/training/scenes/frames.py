@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from firstspike.calibration.first_look import OUTSIDE
-from firstspike.training.scenes.canvas import blur, field_like, maybe, spread, step
+from firstspike.training.scenes.canvas import any_of, blur, field_like, maybe, spread, step
 from firstspike.training.scenes.scene import Scene
 
 
@@ -41,7 +41,7 @@ def in_dish(rng: Generator, scene: Scene, clear: float = 0.7) -> Scene:
         ring = np.exp(-np.square((beyond[near] - rng.uniform(2, wall + 2)) / spread(rng, 0.7, 1 + wall / 8)))
         arcs = np.exp(rng.uniform(0.1, 1) * field_like(rng, shape, half * spread(rng, 0.05, 0.8))[near])
         fill[near] += (
-            (spread(rng, 8, 90) if is_clear else contrast / 4) * rng.choice([-0.6, 1, 1]) * ring * arcs
+            (spread(rng, 8, 90) if is_clear else contrast / 4) * any_of(rng, [-0.6, 1, 1]) * ring * arcs
         )
     light = np.exp(rng.uniform(0, 0.15) * field_like(rng, shape, half))
     return _covered(replace(scene, image=scene.image * light), beyond > 0, fill, spread(rng, 0.5, 4))
@@ -51,7 +51,7 @@ def _gaps(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
     """Tiles that a mosaic lacks, or the padding around a cropped or turned image."""
     if maybe(rng, 0.5):
         grid = rng.integers(3, 9, 2)
-        missing = field_like(rng, tuple(grid), rng.choice([1, 2.5])) > rng.uniform(0.3, 1)
+        missing = field_like(rng, tuple(grid), any_of(rng, [1, 2.5])) > rng.uniform(0.3, 1)
         return cv2.resize(missing.view(np.uint8), shape[::-1], interpolation=cv2.INTER_NEAREST).view(bool)
     size = np.array(shape[::-1])
     rectangle = tuple(size * rng.uniform(0.35, 0.65, 2)), tuple(size * rng.uniform(0.6, 1.3, 2))
@@ -60,7 +60,7 @@ def _gaps(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _data_bar(rng: Generator, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    height, ground = int(shape[0] * rng.uniform(0.05, 0.16)) + 4, int(rng.choice([0, 0, 255, 40]))
+    height, ground = int(shape[0] * rng.uniform(0.05, 0.16)) + 4, int(any_of(rng, [0, 0, 255, 40]))
     bar, rows, ink = np.full(shape, ground, np.uint8), int(rng.integers(1, 4)), 255 * (ground < 128)
     for row in range(rows):
         text = "".join(rng.choice(list("0123456789   kVmWDxSE=.HMag"), 90))
@@ -97,5 +97,5 @@ def framed(rng: Generator, scene: Scene) -> Scene:
     if kind > 0.8:
         return _covered(scene, *_data_bar(rng, shape))
     low, high = np.quantile(scene.image[::4, ::4], [0.3, 0.999])
-    tone = float(rng.choice([0, 255, low * rng.uniform(0.1, 0.7), high]))
+    tone = float(any_of(rng, [0, 255, low * rng.uniform(0.1, 0.7), high]))
     return _covered(scene, _gaps(rng, shape), np.full(shape, tone, np.float32))

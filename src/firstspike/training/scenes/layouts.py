@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from firstspike.training.scenes.canvas import (
     SIZE,
+    any_of,
     maybe,
     outline,
     spread,
@@ -20,7 +21,7 @@ _MOST_OBJECTS = 700
 
 def blobs(rng: Generator, angular: float = 0.0) -> Shape:
     rough, corners = (
-        rng.choice([0.0, 0.05, 0.1, 0.15, 0.28]),
+        any_of(rng, [0.0, 0.05, 0.1, 0.15, 0.28]),
         int(rng.integers(3, 9)) if maybe(rng, angular) else 28,
     )
     squash = rng.uniform(0.6, 1) if maybe(rng, 0.5) else 1.0

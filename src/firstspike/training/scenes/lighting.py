@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from firstspike.training.scenes import marks
-from firstspike.training.scenes.canvas import SIZE, blur, clouds, maybe, ramp, spread, waves
+from firstspike.training.scenes.canvas import SIZE, any_of, blur, clouds, maybe, ramp, spread, waves
 from firstspike.training.scenes.scene import Scene, distances
 
 
@@ -34,7 +34,7 @@ def _ground(rng: Generator, usual: float, radius: float) -> np.ndarray:
             ramp(rng) if maybe(rng, 0.5) else waves(rng, spread(rng, 200, 500)) / 3 + 1
         )
     if maybe(rng, 0.15):
-        ground += spread(rng, 0.3, 3) * vignette(rng) * rng.choice([-1, 1])
+        ground += spread(rng, 0.3, 3) * vignette(rng) * any_of(rng, [-1, 1])
     if maybe(rng, 0.45):
         ground += spread(rng, 0.01, 0.1) * clouds(rng, spread(rng, 3, 8 * radius))
     if maybe(rng, 0.15):
@@ -54,7 +54,7 @@ def exposed(
         usual
         * spread(rng, 0.01, 0.13)
         * np.sqrt(1 + light.clip(0, 9 * usual) / usual)
-        * waves(rng, rng.choice([1, 1, 1.6]))
+        * waves(rng, any_of(rng, [1, 1, 1.6]))
     )
     dark = spread(rng, 3, 90)
     grey = dark + (light - light.min()) * (

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
-from firstspike.training.scenes.canvas import SIZE, filled, outline, spread, waves
+from firstspike.training.scenes.canvas import SIZE, any_of, filled, outline, spread, waves
 
 _LATIN = "eeeeettttaaaooooiiinnnssshhrrddlllcumwfgypbvkxzq" * 2 + "ABCDEGHMNRSTW0123456789.,;-()"
 # A font is used for the script that a part of its file name points to, and otherwise for Latin.
@@ -98,7 +98,7 @@ def drawing(rng: Generator, heaviest: float = 10) -> np.ndarray:
             axis = rng.integers(2)
             points[1, axis] = points[0, axis]
         elif kind == 1:
-            points = points[0] + outline(rng, spread(rng, 5, 200), rng.choice([0, 0.3]), 80)
+            points = points[0] + outline(rng, spread(rng, 5, 200), any_of(rng, [0, 0.3]), 80)
         elif kind == 2:
             knots = points[0] + np.cumsum(rng.normal(0, spread(rng, 8, 90), (10, 2)), 0)
             points = cv2.resize(knots, (2, 150), interpolation=cv2.INTER_CUBIC)

@@ -11,6 +11,7 @@ from numpy.random import Generator
 from firstspike.training.scenes import marks
 from firstspike.training.scenes.canvas import (
     SIZE,
+    any_of,
     blur,
     box,
     clouds,
@@ -63,11 +64,12 @@ def _strength(rng: Generator, coverage: np.ndarray) -> np.ndarray:
     if rng.random() < 0.4:
         strength -= rng.uniform(0.2, 0.7) * step(waves(rng, spread(rng, 8, 200)) - 0.4, 0.7)
     if rng.random() < 0.4:
-        count, pieces = cv2.connectedComponents((blur(coverage, 1.0) > 0.08).astype(np.uint8))
+        count, found = cv2.connectedComponents((blur(coverage, 1.0) > 0.08).astype(np.uint8))
+        pieces = np.asarray(found, int)
         zone = waves(rng, spread(rng, 50, 300), stretch=spread(rng, 0.2, 1)) > rng.uniform(-0.5, 0.7)
         pale = np.bincount(pieces[zone], minlength=count) > 0.5 * np.bincount(pieces.ravel(), minlength=count)
         pale[0] = False
-        strength[pale[pieces.astype(int)]] *= spread(rng, 0.14, 0.6)
+        strength[pale[pieces]] *= spread(rng, 0.14, 0.6)
     if rng.random() < 0.3:
         strength *= np.clip(1 + rng.uniform(0.05, 0.25) * waves(rng, spread(rng, 1, 4)), 0.2, 1.15)
     return strength
@@ -76,7 +78,7 @@ def _strength(rng: Generator, coverage: np.ndarray) -> np.ndarray:
 def _solid(rng: Generator) -> np.ndarray:
     if rng.random() < 0.55:
         return box(rng, (30, 420), (60, 700))
-    return filled(rng.uniform(0, SIZE, 2) + outline(rng, spread(rng, 15, 220), rng.choice([0, 0.3]), 90))
+    return filled(rng.uniform(0, SIZE, 2) + outline(rng, spread(rng, 15, 220), any_of(rng, [0, 0.3]), 90))
 
 
 def beside_print(front: np.ndarray) -> np.ndarray:
@@ -105,7 +107,7 @@ def shadow(rng: Generator, size: int) -> np.ndarray:
     if kind < 0.35:
         return 1 - rng.uniform(0.2, 0.8) * ramp(rng, size) ** spread(rng, 0.7, 3)
     if kind < 0.65:
-        distance = np.abs(ramp(rng, size, square=True) - rng.choice([0, rng.random()]).item()) * size
+        distance = np.abs(ramp(rng, size, square=True) - any_of(rng, [0, rng.random()])) * size
         return 1 - rng.uniform(0.3, 0.85) * np.exp(-((distance / spread(rng, 20, 130)) ** rng.uniform(1, 2)))
     edge = (ramp(rng, size) - rng.uniform(0.3, 0.8)) * size + 30 * waves(rng, 200, size)
     return 1 - rng.uniform(0.2, 0.6) * step(edge, spread(rng, 3, 60))
@@ -114,7 +116,7 @@ def shadow(rng: Generator, size: int) -> np.ndarray:
 def _paper(rng: Generator) -> np.ndarray:
     paper = 1 + spread(rng, 0.002, 0.04) * clouds(rng, spread(rng, 15, 250))
     if rng.random() < 0.5:
-        fibres = waves(rng, spread(rng, 1.2, 5), stretch=rng.choice([1, 1, 1, 5]))
+        fibres = waves(rng, spread(rng, 1.2, 5), stretch=any_of(rng, [1, 1, 1, 5]))
         paper += spread(rng, 0.004, 0.035) * fibres
     if rng.random() < 0.25:
         paper *= 1 - rng.uniform(0.15, 0.5) * blur(_solid(rng), spread(rng, 7, 30))
@@ -199,7 +201,7 @@ def form(rng: Generator, fonts: Families) -> Scene:
     if rng.random() < 0.45:
         banner = np.s_[: int(spread(rng, 10, rows / 3))]
         coverage[banner] = 1 - marks.type_set(rng, fonts, small=True)[banner, :columns][::-1]
-        coverage = coverage[:: rng.choice([1, 1, 1, -1])]
+        coverage = coverage[:: any_of(rng, [1, 1, 1, -1])]
     else:
         width = int(spread(rng, 1, 9))
         for rules in coverage, coverage.T:
@@ -236,7 +238,7 @@ def plan(rng: Generator, fonts: Families) -> Scene:
     lines = np.zeros((SIZE, SIZE), np.uint8)
     style = cv2.LINE_AA if rng.random() < 0.4 else cv2.LINE_8
     for _ in range(int(spread(rng, 4, 40))):
-        angle = rng.integers(2) * np.pi / 2 + rng.normal(0, rng.choice([0.01, 0.1, 1]))
+        angle = rng.integers(2) * np.pi / 2 + rng.normal(0, any_of(rng, [0.01, 0.1, 1]))
         middle, half = (
             rng.uniform(0, SIZE, 2),
             spread(rng, 30, SIZE) * np.array([np.cos(angle), np.sin(angle)]),

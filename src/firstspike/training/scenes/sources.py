@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
-from firstspike.training.scenes.canvas import maybe, spread
+from firstspike.training.scenes.canvas import any_of, maybe, spread
 
 _PHOTOGRAPH_SIDE = 1400
 _MOST_TINT = 0.003  # of a page. More is a figure or a shaded box, whose ink is not known.
@@ -53,7 +53,7 @@ class Sources:
         part = whole[
             top : top + rows, left : left + columns, rng.permutation(3) if maybe(rng, 0.3) else [0, 1, 2]
         ]
-        part = cv2.resize(part[:, :: rng.choice([-1, 1])], (shape[1], shape[0]))
+        part = cv2.resize(part[:, :: any_of(rng, [-1, 1])], (shape[1], shape[0]))
         tones = 255 * np.linspace(0, 1, 256) ** spread(rng, 0.6, 1.6)
         return np.asarray(cv2.LUT(part, tones.astype(np.uint8)))
 

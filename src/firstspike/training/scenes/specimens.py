@@ -9,6 +9,7 @@ from numpy.random import Generator
 from firstspike.training.scenes import fields
 from firstspike.training.scenes.canvas import (
     SIZE,
+    any_of,
     blur,
     clouds,
     field_like,
@@ -74,7 +75,7 @@ def well(rng: Generator) -> Scene:
     """Worms, larvae or embryos in transmitted light that falls off towards the wall."""
     radius = spread(rng, 4, 16)
     shape = rods(rng, worms=0.9) if maybe(rng, 0.8) else blobs(rng)
-    labels = scatter(rng, shape, radius, rng.choice([0.0, 0.12]), 0.12, 0.15)
+    labels = scatter(rng, shape, radius, any_of(rng, [0.0, 0.12]), 0.12, 0.15)
     body = per_object(rng, labels, 0.7) * (1 - rng.uniform(0, 0.5) * np.exp(-3 * profile(labels)[1]))
     body *= np.exp(spread(rng, 0.03, 0.25) * clouds(rng, radius))
     passed = (1 - rng.uniform(0.4, 0.8) * blur(body, spread(rng, 0.5, 1.2))).clip(0.05)
@@ -150,7 +151,7 @@ def culture(rng: Generator) -> Scene:
 def chromatin(rng: Generator) -> Scene:
     """Nuclei close up: a bright lamina, a web or clumps inside it, and nucleoli that are dark in a ring."""
     radius = spread(rng, 14, 130)
-    labels = scatter(rng, blobs(rng), radius, rng.choice([0.0, 0.1]), 0.2, max(0.6, radius / 40))
+    labels = scatter(rng, blobs(rng), radius, any_of(rng, [0.0, 0.1]), 0.2, max(0.6, radius / 40))
     distance, depth = profile(labels)
     grain = max(radius * spread(rng, 0.04, 0.25), 2)
     web = np.exp(-np.square(2 * clouds(rng, grain))) if maybe(rng, 0.4) else 1
