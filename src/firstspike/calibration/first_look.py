@@ -39,7 +39,7 @@ class FirstLook:
 
     def impression(self) -> Impression:
         """A stack is judged by a few planes from its more varied half, as a volume's ends are empty."""
-        varied = np.argsort([-plane.miniature[..., 0].std() * plane.cells.step for plane in self.planes])
+        varied = np.argsort([-float(one.miniature[..., 0].std()) * one.cells.step for one in self.planes])
         half = varied[: -(-len(varied) // 2)]
         voters = half[:: -(-len(half) // _MOST_PLANES)]
         views = [view for index in voters for view in self.planes[index].views()]

@@ -43,8 +43,8 @@ def scale_and_channels(file: tifffile.TiffFile) -> tuple[Scale, list[str]]:
 
     x, y = (length(1 / dots[0], "unit"), length(1 / dots[1], "yunit")) if dots else (None, None)
     z = length(notes.get("spacing", 1), "zunit")  # ImageJ leaves out a spacing of 1
-    interval, labels = seconds(notes.get("finterval"), notes.get("tunit", "s")), notes.get("Labels")
-    return Scale(x, y, z, interval), labels if isinstance(labels, list) else []
+    interval, labels = seconds(notes.get("finterval"), notes.get("tunit", "s")), notes.get("Labels", [])
+    return Scale(x, y, z, interval), labels if len(labels) > 1 else []  # one alone is that of the image
 
 
 def calibrated_values(directory: tifffile.TiffPage, notes: dict[str, Any]) -> np.ndarray | None:

@@ -37,7 +37,7 @@ def dpi_of(directory: tifffile.TiffPage) -> tuple[float, float] | None:
 def _instrument_scale(directory: tifffile.TiffPage) -> Scale:
     """The pixel size that an Aperio slide scanner, or a Zeiss or FEI electron microscope, recorded."""
     file, x, y = directory.parent, None, None
-    if file.is_svs and (found := re.search(r"\|MPP *= *(\d*[.,]?\d+)", directory.description)):
+    if directory.is_svs and (found := re.search(r"\|MPP *= *(\d*[.,]?\d+)", directory.description)):
         x = micrometres(found[1].replace(",", "."), "um")
     elif scan := (file.fei_metadata or {}).get("Scan"):
         x, y = (micrometres(scan.get(key), "m") for key in ("PixelWidth", "PixelHeight"))
@@ -205,7 +205,7 @@ def pages(file: tifffile.TiffFile, most_pixels: int) -> Iterator[Picture]:
     """Every page. Thumbnails, pyramid levels and transparency masks are none."""
     file.pages.cache = False
     # A slide scanner's further directories are its label and the levels of its pyramid.
-    count = 1 if file.flags & {"svs", "ndpi"} else len(file.pages)
+    count = 1 if file.pages.first.is_svs or file.is_ndpi else len(file.pages)
     real = [index for index in range(count) if not (file.pages[index].aspage().subfiletype & 0b101)]
     for number, index in enumerate(real or [0], 1):
         directory = file.pages[index].aspage()
