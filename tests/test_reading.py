@@ -172,6 +172,11 @@ def _cut_tiff(path):
     path.write_bytes(path.read_bytes()[: 2 * GREY.size])
 
 
+def _cut_imagej(path):
+    tifffile.imwrite(path, GREY, imagej=True)
+    path.write_bytes(path.read_bytes()[:-2000])
+
+
 def _cut(path, **options):
     Image.fromarray(GREY).save(path, **options)
     path.write_bytes(path.read_bytes()[:-2000])
@@ -192,6 +197,7 @@ def _cut(path, **options):
         ("cut.png", _cut, "damaged"),
         ("cut.jpg", _cut, "damaged"),
         ("cut.tif", _cut, "cut short"),
+        ("imagej.tif", _cut_imagej, "cut short"),
         ("pages.tif", _cut_tiff, "cut short"),
         (
             "film.gif",

@@ -13,7 +13,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 from firstspike.errors import InputError
 from firstspike.files import tags
 from firstspike.files.picture import COLOURS, Index, Picture, Scale, check_size, one_channel, page, windowed
-from firstspike.files.tiled import has_windows, read_whole, read_window
+from firstspike.files.tiled import CUT_SHORT, has_windows, read_whole, read_window
 from firstspike.files.units import INCH, dots_per_inch, micrometres
 from firstspike.pixels import frozen, full_scale, on_white
 from firstspike.tiling import Region
@@ -162,7 +162,7 @@ def _check_whole(directory: tifffile.TiffPage) -> None:
     """Some decoders would fill in what a file that was cut short lacks."""
     ends = np.add(directory.dataoffsets, directory.databytecounts)
     if not ends.size or ends.max() > directory.parent.filehandle.size:
-        raise InputError("it is cut short: some of its pixels are missing")
+        raise InputError(CUT_SHORT)
 
 
 def holds_channels(directory: tifffile.TiffPage) -> bool:

@@ -17,6 +17,7 @@ Directory = tifffile.TiffPage | tifffile.TiffFrame
 Tiles = list[list[bytes]]  # by row and column
 
 _TILE = 512
+CUT_SHORT = "it is cut short: some of its pixels are missing"
 _MAPPED_ROWS = 256  # at a time, because all that is mapped counts as the process's memory
 
 
@@ -48,7 +49,7 @@ def _from_tiles(
             file.seek(directory.dataoffsets[number])
             coded = file.read(directory.databytecounts[number])
             if len(coded) < directory.databytecounts[number]:
-                raise InputError("it is cut short: some of its pixels are missing")
+                raise InputError(CUT_SHORT)
             if coded and key.compression in fax.COMPRESSIONS:
                 tile: np.ndarray | None = fax.decode([coded], sizes, key)[None, ..., None]
             else:
@@ -80,6 +81,8 @@ def read_window(directory: Directory, region: Region, offset: int | None = None)
         _from_tiles(directory, key, path, region, out)
         return out
     dtype, start = key.dtype.newbyteorder(key.parent.byteorder), offset or directory.dataoffsets[0]
+    if path.stat().st_size < start + key.nbytes:
+        raise InputError(CUT_SHORT)
     for top in range(0, out.shape[1], _MAPPED_ROWS):
         stored = np.memmap(path, dtype, "r", start, (separate, height, width, adjacent))
         out[:, top : top + _MAPPED_ROWS] = stored[:, *region][:, top : top + _MAPPED_ROWS]

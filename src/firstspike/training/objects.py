@@ -22,7 +22,7 @@ from firstspike.training.network import TorchNetwork, tensor, values_of
 from firstspike.training.scenes.canvas import blur, maybe, spread, waves
 from firstspike.training.scenes.scene import Scene, distances
 
-PLAN = "3x16 2x32 3x32 2x80 3x80 2x128 3x128 2x192 3x192 +1x128 3x128 +1x80 3x64 +1x48 3x32 +1x16 3x16 1x8"
+PLAN = "3x16 2x32 3x32 2x64 3x64 2x96 3x96 2x96 3x96 +1x96 3x64 +1x64 3x48 +1x32 3x32 +1x16 3x16 1x8"
 _SMALL_PIECE = 4  # working pixels
 _LOSS_COST = 0.5
 _SEAM_WEIGHT = 4.0  # of depth where two objects touch, which decides the count
