@@ -163,8 +163,8 @@ class LookMixture:
             illustrated.pick: 0.16,
             real_pages.pick: 0.06 * bool(real_pages.sets),
             objects.pick: 0.44,
-            real_fields.pick: 0.3 * bool(real_fields.sets),
-            photographs: 0.16 * bool(sources.photographs),
+            real_fields.pick: 0.45 * bool(real_fields.sets),
+            photographs: 0.21 * bool(sources.photographs),
             fields.plain: 0.06,
             fields.empty: 0.04,
         }
