@@ -18,7 +18,7 @@ from firstspike.neurons.resampling import enlarged, log_like, pooled
 CELL = 2
 INPUTS = 16
 OUTPUTS = 8  # the deadline, the weight, four depths, and two that are spare
-WORKING_SIZE = 21.0
+WORKING_SIZE = 24.0
 LEAD_SCALE = 4.0  # log odds per unit of the first two outputs
 DEPTH_SCALE = 1.5  # log odds per unit of the others
 DEPTH_POWER = 0.7  # below 1, it deepens the valley between touching objects

@@ -14,7 +14,7 @@ from firstspike.neurons.jit import kernel
 from firstspike.objects.watershed import Parting, connected, watershed
 
 SEED_DEPTH = 127  # seeds are where depth is above this
-_LEAST_DIP = 25  # between two seeds; with less, they are one ridge that wavers about SEED_DEPTH
+_LEAST_DIP = 55  # between two seeds; with less, they are one ridge that wavers about SEED_DEPTH
 
 _Z_NECK = 0.17  # two objects part where their cross-section's strength falls by this share
 _Z_SMOOTHING = 2.5  # pixels; it outvotes a single plane that wrongly joins two objects
@@ -46,7 +46,10 @@ def _split_plane(objects: np.ndarray, depth: np.ndarray) -> np.ndarray:
 def _cores(sections: np.ndarray, depth: np.ndarray) -> np.ndarray:
     """The seeds of a plane, joined by their ridge where one cross-section has several."""
     labels, seeds = sections.astype(np.float32), (depth > SEED_DEPTH) & (sections > 0)
-    apart = cv2.dilate(labels, np.ones((3, 3), np.uint8)) == labels  # so that no ridge joins two sections
+    # No ridge may touch another section's ridge or seed.
+    around = np.ones((3, 3), np.uint8)
+    apart = cv2.dilate(labels, around) == labels
+    apart &= cv2.erode(np.where(seeds, labels, np.float32(np.inf)), around) >= labels
     ridges = connected((depth > SEED_DEPTH - _LEAST_DIP) & (sections > 0) & apart)
     found = np.zeros(ridges.max() + 1, np.int32)
     _count_seeds(ridges.ravel(), connected(seeds).ravel(), found)
