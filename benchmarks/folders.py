@@ -60,6 +60,11 @@ def main(page, count):
         grey.save(f"{pages}.pdf", save_all=True, append_images=[grey] * (pages - 1), resolution=300)
         jobs[f"PDF of {pages} A4 pages"] = ["segment", f"{pages}.pdf", "-o", "out"]
     results = {name: run(*COMMAND, *words) for name, words in jobs.items()}
+    fill("one", grey, ".png", 1)
+    script = "from skimage.filters import threshold_sauvola" + LOOP
+    results["One A4 PNG, by a script with OpenCV, scikit-image and Su"] = run(
+        sys.executable, "-c", script, "one", "out"
+    )
     table(
         ["Command", "s", "Peak, MiB"],
         [[name, f"{seconds:.2f}", f"{peak:.0f}"] for name, (seconds, peak) in results.items()],

@@ -13,6 +13,8 @@ import numpy as np
 from common import a4_pages, doxa, parser, race, su_pipeline, table
 
 import firstspike as fs
+from firstspike.pixels import to_grey
+from firstspike.training.collections import PAGE_GROUPS, pairs
 
 GIVEN = fs.Paper(t_threshold=7.4)
 PEERS = {
@@ -59,6 +61,22 @@ def beside_peers(pages):
                 ]
             )
     table(["A4 page", "", "Ours, ns per pixel", "Peer", "Speed against it", "Two threads"], rows)
+
+
+def whole_pages(data):
+    """Real pages as they were scanned, with their margins, in grey."""
+    rows = []
+    for name in "bickley", "dibco2013", "nabuco":
+        chosen = (one for one in pairs(data / "data", PAGE_GROUPS, test=True) if one.collection == name)
+        pages = [to_grey(one.image()).copy() for one in chosen]
+        ours, theirs = sum(
+            race(partial(fs.segment, page, workers=1), partial(su_pipeline, page), rounds=3) for page in pages
+        )
+        pixels = sum(page.size for page in pages)
+        rows.append(
+            [name, f"{pixels / len(pages) / 1e6:.1f}", f"{1e9 * ours / pixels:.1f}", f"{theirs / ours:.2f}x"]
+        )
+    table(["Whole pages", "Million pixels each", "Ours, ns per pixel", "Against the Su pipeline"], rows)
 
 
 def other_inputs(page):
@@ -159,6 +177,7 @@ if __name__ == "__main__":
     pages = a4_pages(options.data)
     beside_peers(pages)
     if not options.brief:
+        whole_pages(options.data)
         other_inputs(pages["clean"])
         memory_and_compiling(pages["clean"])
         if find_spec("nest"):
