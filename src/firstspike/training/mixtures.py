@@ -23,20 +23,21 @@ _FIELDS = {
     fields.colony: 0.06,
     fields.particles: 0.2,
     heaps.heap: 0.13,
+    fields.piles: 0.11,
     fields.tissue: 0.12,
     fields.bacteria: 0.09,
     fields.spots: 0.07,
     fields.phases: 0.06,
     fields.fibres: 0.06,
     fields.plain: 0.12,
-    fields.empty: 0.04,
+    fields.empty: 0.07,
     specimens.plate: 0.09,
     specimens.well: 0.05,
     specimens.core: 0.04,
-    specimens.section: 0.03,
+    specimens.section: 0.05,
     specimens.culture: 0.04,
     specimens.chromatin: 0.1,
-    specimens.glow: 0.04,
+    specimens.glow: 0.06,
 }
 _CLOSE_UPS = {
     page_scenes.page: 0.38,
@@ -46,7 +47,8 @@ _CLOSE_UPS = {
     page_scenes.chart: 0.12,
     page_scenes.plan: 0.1,
     page_scenes.poster: 0.16,
-    page_scenes.form: 0.14,
+    page_scenes.form: 0.18,
+    page_scenes.bordered: 0.16,
 }
 
 

@@ -80,6 +80,14 @@ def particles(rng: Generator) -> Scene:
     return solids(rng, labels, radius, dimmest, 1)
 
 
+def piles(rng: Generator) -> Scene:
+    """Flat flakes or cells that lie on each other. A dim one among bright ones is an object all the same."""
+    radius, dimmest = spread(rng, 7, 28), rng.uniform(0.15, 0.6)
+    labels = scatter(rng, blobs(rng, angular=0.2), radius, rng.uniform(0.5, 1), spread(rng, 0.05, 0.4))
+    light = blur(per_object(rng, labels, dimmest), spread(rng, 0.4, 1.5))
+    return exposed(rng, light, labels, dimmest, radius, 0.7)
+
+
 def bacteria(rng: Generator) -> Scene:
     """Rods or worms, crowded, and often dark inside a bright halo."""
     radius = spread(rng, 5, 18)

@@ -211,6 +211,19 @@ def form(rng: Generator, fonts: Families) -> Scene:
     return _scene(sheet * rng.uniform(170, 250), inked(coverage))
 
 
+def bordered(rng: Generator, fonts: Families) -> Scene:
+    """A drawing or a notice in a heavy rule. The paper goes on beyond it, so it is not the paper's edge."""
+    pale = marks.drawing(rng, 2.5) if rng.random() < 0.6 else writing(rng, fonts)
+    rule, inner = np.zeros((2, SIZE, SIZE), np.uint8)
+    insets = (spread(rng, 6, 70) * rng.uniform(0.7, 1.3, 4)).astype(int)
+    first, last = insets[:2], SIZE - 1 - insets[2:]
+    cv2.rectangle(rule, first.tolist(), last.tolist(), 1, int(spread(rng, 2, 12)))
+    cv2.rectangle(inner, (first + 12).tolist(), (last - 12).tolist(), 1, -1)
+    ink = np.maximum(pale * inner * spread(rng, 0.25, 1), rule) * np.float32(rng.uniform(0.7, 0.95))
+    sheet = blur(_paper(rng) ** 0.5 * (1 - ink), spread(rng, 0.2, 1))
+    return _scene(sheet * rng.uniform(170, 250), inked(np.maximum(pale * inner, rule)))
+
+
 def chart(rng: Generator, fonts: Families) -> Scene:
     """A map or form at low resolution: tinted areas, some outlined, under thin lines and small labels."""
     coverage = marks.drawing(rng, heaviest=2.5) * np.float32(rng.uniform(0.6, 1))
