@@ -149,6 +149,8 @@ class Pages(_Learned):
                 1.0,
             )
         maps = self.maps.over(piece.region, PATCH * self.scale) if "maps" in self.weights.input else None
+        if maps is not None:  # where the first look is unsure of the field, the content stays
+            maps[..., OUTSIDE] = ((maps[..., OUTSIDE] - 0.5) / (_SURE_MAP - 0.5)).clip(0, maps[..., OUTSIDE])
         return network.Inputs(pixels, level, span, self.chroma(piece, CHROMA_CELL * self.scale), maps)
 
     def _at_full_size(

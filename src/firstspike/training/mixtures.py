@@ -67,7 +67,7 @@ def page_scene(rng: Generator, real: Collections, sources: Sources, desks: float
     if real.sets and maybe(rng, desks / 4):
         made = real.pick(rng)
         return on_desk(rng, made.level_for(1000 / np.sqrt(made.image.size) / 1.3), sources)
-    whole = draw(rng, {sheets.sheet: 0.36, sheets.banded: 0.16, sheets.faded: 0.16, None: 0.32})
+    whole = draw(rng, {sheets.sheet: 0.36, sheets.banded: 0.16, sheets.faded: 0.24, None: 0.36})
     close_up = draw(rng, _CLOSE_UPS)
     made = whole(rng, sources) if whole else close_up(rng, sources.fonts)
     cropped = not whole and close_up is page_scenes.form  # on a desk, its frame would be the desk's edge
