@@ -124,8 +124,7 @@ def test_pictures_and_risky_pages_are_left_as_they_were(command, decided, fields
         assert np.array_equal(pikepdf.PdfImage(png).as_pil_image(), GREY)
 
 
-def test_a_page_that_would_grow_is_left_as_it_was(command, monkeypatch):
-    monkeypatch.setattr("firstspike.batch.sheets.HIGH_RISK", 1)  # so that its size is the only reason
+def test_a_page_that_would_grow_is_left_as_it_was(command):
     stripes = np.tile(np.repeat(np.uint8([30, 120, 230, 120]), (3, 1, 7, 1)), (400, 50))
     pdf = pikepdf.new()
     add_page(pdf, stripes, jpeg=False)
