@@ -33,7 +33,7 @@ _WIDEST_STROKE = 9.0  # pixels. A page with wider ones is halved until they are 
 _OBJECTS_TILE, _LARGEST_TILE = 1280, 3072  # per side, in working pixels and in the image's
 _BAND_PIXELS = 150_000  # that are interpolated at a time, so that they stay in cache
 LONGEST_LEAD = 16.0  # log odds: the lead of an `objects` neuron that fires as its window opens
-_SURE_MAP = 0.75  # the chance from which a map is acted on without the specialist's word
+_SURE_MAP = 0.75  # the chance from which a map counts as sure
 
 
 class Piece(NamedTuple):
@@ -149,8 +149,11 @@ class Pages(_Learned):
                 1.0,
             )
         maps = self.maps.over(piece.region, PATCH * self.scale) if "maps" in self.weights.input else None
-        if maps is not None:  # where the first look is unsure of the field, the content stays
-            maps[..., OUTSIDE] = ((maps[..., OUTSIDE] - 0.5) / (_SURE_MAP - 0.5)).clip(0, maps[..., OUTSIDE])
+        if maps is not None:
+            # Where the first look is unsure of the field, the content stays: a chance under a half
+            # becomes 0, and one that is sure is left as it is.
+            outside = maps[..., OUTSIDE]
+            outside[:] = ((outside - 0.5) / (_SURE_MAP - 0.5)).clip(0, outside)
         return network.Inputs(pixels, level, span, self.chroma(piece, CHROMA_CELL * self.scale), maps)
 
     def _at_full_size(
