@@ -91,3 +91,17 @@ def mosaic():
 
 def names_here():
     return sorted(path.name for path in Path().iterdir())
+
+
+def balls(shape, centres, radius, spacing):
+    """Where they overlap, a voxel goes to the nearest."""
+    places = np.moveaxis(np.indices(shape), 0, -1) * spacing
+    distances = np.stack([np.linalg.norm(places - centre, axis=-1) for centre in centres])
+    return (distances.argmin(0) + 1) * (distances.min(0) <= radius)
+
+
+def assert_same_objects(found, truth, share=0.95):
+    assert found.max() == np.unique(truth[truth > 0]).size
+    for number in np.unique(truth[truth > 0]):
+        own, match = truth == number, found == np.bincount(found[truth == number]).argmax()
+        assert (own & match).sum() / (own | match).sum() > share, number

@@ -8,7 +8,7 @@ import pytest
 import tifffile
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from pictures import discs
+from pictures import assert_same_objects, balls, discs
 from scipy import ndimage
 
 import firstspike as fs
@@ -30,7 +30,7 @@ class Given:
         return image.then(lambda: self)
 
     def predict(self, window, block, names):
-        planes = {"mask": window > 0, "depth": window, "tone": window.astype(np.float16)}
+        planes = {"mask": window > 0, "depth": window}
         return Prediction({name: planes[name] for name in planes.keys() & names}, "bright", [])
 
     def decide(self, tallies, shape):
@@ -51,20 +51,6 @@ def depth_of(labels):
 
 def labelled(depth, **options):
     return fs.label(fs.analyze(depth, Given(), rgb=False), **options)
-
-
-def assert_same_objects(found, truth, share=0.95):
-    assert found.max() == np.unique(truth[truth > 0]).size
-    for number in np.unique(truth[truth > 0]):
-        own, match = truth == number, found == np.bincount(found[truth == number]).argmax()
-        assert (own & match).sum() / (own | match).sum() > share, number
-
-
-def balls(shape, centres, radius, spacing):
-    """Where they overlap, a voxel goes to the nearest."""
-    places = np.moveaxis(np.indices(shape), 0, -1) * spacing
-    distances = np.stack([np.linalg.norm(places - centre, axis=-1) for centre in centres])
-    return (distances.argmin(0) + 1) * (distances.min(0) <= radius)
 
 
 def test_objects_part_where_the_mask_has_no_neck():
@@ -107,52 +93,6 @@ def test_like_planes_hold_as_many_objects_as_one_of_them(seed, size):
     depth = np.interp(noise, np.quantile(noise, [0.4, 0.97]), [0, 255]).astype(np.uint8)
     volume = labelled(np.stack([depth] * 5), pixel_size=(2, 1, 1), min_area=1)
     assert volume.max() == labelled(depth, min_area=1).max()
-
-
-@pytest.mark.parametrize("step", [1, 2.5])
-@pytest.mark.parametrize("offset", [(19, 0, 0), (14, 13, 0), (0, 0, 14), (7, 10, 10)])
-def test_touching_nuclei_part_in_any_direction(offset, step):
-    spacing = (step, 1, 1)
-    truth = balls((int(50 / step), 50, 50), [(15, 15, 15), np.add(offset, 15)], 11, spacing)
-    assert ndimage.label(truth)[1] == 1
-    assert_same_objects(labelled(depth_of(truth), pixel_size=spacing), truth, 0.9)
-
-
-@pytest.mark.parametrize("step", [1, 3])
-@pytest.mark.parametrize("seed", range(3))
-def test_a_bead_is_not_cut_along_z(seed, step):
-    """Optics draw it out along Z and widen it away from focus, and each plane's outline is a little off."""
-    rng, heights = np.random.default_rng(seed), np.linspace(-1, 1, 27 // step)
-    radii = 4 + 1.2 * heights**2 + rng.normal(0, 0.4, heights.size)
-    bead = np.pad([discs((24, 24), [12 + rng.normal(0, 0.4, 2)], radius) for radius in radii], 2)
-    assert labelled(depth_of(bead * 1), pixel_size=(step, 1, 1)).max() == 1
-
-
-@pytest.mark.parametrize("dimmer", [1, 5])
-def test_blurred_nuclei_part_where_their_column_is_dim_and_a_bead_holds_where_it_is_narrow(dimmer):
-    heights = np.arange(30)
-
-    def count(radii, tones):
-        column = np.stack([discs((30, 30), [(15, 15)], radius) for radius in radii])
-        tone = column * tones[:, None, None]
-        result = fs.Analysis(Given(), "bright", False, mask=column, depth=depth_of(column * 1), _tone=tone)
-        return fs.label(result, pixel_size=(2, 1, 1)).max()
-
-    def glow(middle):
-        return np.exp(-np.square((heights - middle) / 4) / 2)
-
-    assert count(np.full(30, 9), glow(6) + glow(23) / dimmer) == 2
-    hourglass = 4 + np.abs(heights - 15) / 4
-    assert (count(hourglass, np.ones(30)), count(hourglass, 1 / hourglass**2 / dimmer)) == (2, 1)
-
-
-def test_one_wrong_plane_neither_joins_nor_cuts_nuclei():
-    spacing = (2, 1, 1)
-    truth = balls((15, 30, 70), [(15, 15, 15), (15, 15, 32), (15, 15, 56)], 10, spacing)
-    seen = truth.copy()
-    seen[7][seen[7] == 2] = 1
-    seen[8, :, 56:] *= 2
-    assert_same_objects(labelled(depth_of(seen), pixel_size=spacing), truth, 0.9)
 
 
 def test_the_slices_of_a_stack_are_labelled_apart_unless_it_is_a_volume():

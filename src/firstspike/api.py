@@ -49,7 +49,7 @@ class Analysis(Decision[Model]):
     mask: np.ndarray
     depth: np.ndarray | None = field(default=None, repr=False)
     _sure: np.ndarray | None = field(default=None, repr=False)  # foreground that is at least 95% sure
-    _tone: np.ndarray | None = field(default=None, repr=False)  # of a stack, to part objects along Z
+    _tone: np.ndarray | None = field(default=None, repr=False)  # of a stack, for its side views
 
     @property
     def objects(self) -> np.ndarray:

@@ -24,8 +24,9 @@ from firstspike.objects.blockwise import Counter, cores, labels_in
 from firstspike.objects.counting import Findings, block_coverage, inside, of_field
 from firstspike.objects.properties import Table
 from firstspike.objects.regions import Regions
+from firstspike.objects.side_views import BRICK_STEP, SideViews, within
 from firstspike.objects.watershed import connected
-from firstspike.tiling import Region
+from firstspike.tiling import Region, Tile
 
 _CHUNK = 1024  # small beside the windows that are counted
 _GUIDES = {"depth": np.uint8, "tone": np.float16}  # the planes by which objects are parted
@@ -55,7 +56,7 @@ def _put_marks(
     marks[place] = objects.view(np.uint8) + (objects & planes.get("sure", objects))
     stored = planes.keys() & _GUIDES
     for name in stored:
-        open_array(scratch / name)[place] = np.where(objects, planes[name], 0)
+        open_array(scratch / name)[place] = within(objects, planes[name]) if name == "depth" else planes[name]
     sampled = (
         [pixels, objects, *([regions.in_plane(plane, core)] if regions else [])] if plane == shown else []
     )
@@ -68,6 +69,12 @@ class _Marks:
 
     def __getitem__(self, region: Region) -> np.ndarray:
         return np.asarray(open_array(self.store)[region])
+
+
+def _put_solid(scratch: Path, views: SideViews, brick: Tile) -> None:
+    above, tone, solid = (open_array(scratch / name) for name in ("depth", "tone", "solid"))
+    for place, depth in views.depth_in(brick, above, tone):
+        solid[place] = depth
 
 
 @dataclass(frozen=True)
@@ -127,6 +134,18 @@ class LargeCounter:
                 in_plane = np.zeros_like(in_plane)
         return combine(decisions), total
 
+    def _depth(self, decision: Decision[Any]) -> Plane | None:
+        """That by which objects are parted. A volume's takes a pass of its own."""
+        if "depth" not in self._stored or not self.counting.split:
+            return None
+        if "tone" not in self._stored or (views := SideViews.of(decision, self._shape)) is None:
+            return _Marks(self.scratch / "depth")
+        create_array(self.scratch / "solid", self._shape, "ZYX", np.uint8, side=BRICK_STEP)
+        bricks = views.bricks(self._shape)
+        for _ in self.progress.executor.run(partial(_put_solid, self.scratch, views, one) for one in bricks):
+            self.progress.advance(0)
+        return _Marks(self.scratch / "solid")
+
     def miniature(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """Small copies of the middle plane, of the pieces of its foreground, and of its regions."""
         rows = list(self._samples.values())
@@ -155,8 +174,8 @@ class LargeCounter:
             self.counting.split,
             self.settings.most_pixels,
             runs,
-            regions=self.regions,
-            **{name: _Marks(self.scratch / name) for name in self._stored},
+            self._depth(decision),
+            self.regions,
         )
         parts, windows = {}, cores(shape)
         for number, part in enumerate(

@@ -37,8 +37,7 @@ class Prediction(NamedTuple):
         planes: Arrays of the size of the block's core, by name. A predictor leaves out those it lacks.
             "mask" is bool and True for white. "sure" is bool and True for foreground that is at least 95%
             sure. "times" is float32 ms. "depth" is uint8, from 0 at an object's edge to 255 in its middle.
-            "tone" is float16: how far a pixel stands from the background towards the foreground, in any
-            unit that the planes of a volume share.
+            "tone" is float16: how far a pixel stands from the background, where strong foreground is 1.
         foreground: "dark" or "bright".
         tally: What `Predictor.decide` needs of the block. It is small and made of plain lists and numbers,
             because an interrupted run stores it as JSON.

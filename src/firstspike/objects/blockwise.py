@@ -69,7 +69,6 @@ class Counter:
     runs: Path | None  # a folder in which to leave each block's objects as runs of pixels, for `labels_in`
     depth: Plane | None = None
     regions: Regions | None = None
-    tone: Plane | None = None
 
     def _widened(self, core: Region) -> tuple[Region, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """A window with the core's pieces whole: its marks, its pieces, and which are cut and the core's."""
@@ -122,8 +121,7 @@ class Counter:
         inner = tiling.moved(box, [part.start for part in window])
         spacing = self.spacing or [1] * len(box)
         if self.split and self.depth is not None:
-            tone = None if self.tone is None else self.tone[inner]
-            labels = split_by_depth(mine[box], self.depth[inner], spacing, tone)
+            labels = split_by_depth(mine[box], self.depth[inner])
         else:
             labels = (pieces[box] if solid is objects else basins(solid[box], spacing)) * mine[box]
         firsts = first_places(labels)

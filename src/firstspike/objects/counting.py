@@ -14,6 +14,7 @@ from firstspike.engine.blocks import Plane, Stack
 from firstspike.engine.protocol import Decision, Model, combine, label_names
 from firstspike.objects.regions import Regions, blanked
 from firstspike.objects.selection import Limits, number_objects
+from firstspike.objects.side_views import volume_depth
 from firstspike.objects.splitting import raw_labels
 from firstspike.tiling import Region
 
@@ -97,7 +98,8 @@ def label_image(
     arrays = {name: values if len(values) > 1 else values[0] for name, values in arrays.items()}
     objects, decision = arrays["mask"], combine(decisions)
     steps = (spacing or [1] * objects.ndim)[-objects.ndim :]
-    labels = raw_labels(objects, arrays.get("depth"), steps, split, arrays.get("tone"))
+    depth = volume_depth(decision, objects, arrays.get("depth"), arrays.get("tone")) if split else None
+    labels = raw_labels(objects, depth, steps, split)
     places = regions.whole(objects.shape) if regions else None
     left_out = number_objects(labels, arrays.get("sure", objects), limits, decision.size, steps, places)
     return labels, Findings(decision, left_out, np.sum(coverages, 0))

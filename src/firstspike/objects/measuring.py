@@ -13,6 +13,7 @@ from firstspike.models.settings import number
 from firstspike.objects.properties import Table, joined, properties
 from firstspike.objects.regions import Regions, with_parents
 from firstspike.objects.selection import SPECK_PIXELS, Limits, number_objects
+from firstspike.objects.side_views import volume_depth
 from firstspike.objects.splitting import raw_labels
 from firstspike.pixels import as_array
 
@@ -93,7 +94,9 @@ def label(
         places = regions.whole(objects.shape[-axes:]) if regions else None
         own = objects[index] if places is None else objects[index] & (places > 0)
         own_depth, own_tone = (None if plane is None else plane[index] for plane in (depth, tone))
-        labels[index] = raw_labels(own, own_depth, steps, split, own_tone)
+        if split and isinstance(result, Analysis):
+            own_depth = volume_depth(result, own, own_depth, own_tone)
+        labels[index] = raw_labels(own, own_depth, steps, split)
         number_objects(labels[index], own if sure is None else sure[index], limits, size, steps, places)
     return labels
 

@@ -62,18 +62,14 @@ def basins(solid: np.ndarray, spacing: Sequence[float]) -> np.ndarray:
 
 
 def raw_labels(
-    objects: np.ndarray,
-    depth: np.ndarray | None,
-    spacing: Sequence[float],
-    split: bool,
-    tone: np.ndarray | None = None,
+    objects: np.ndarray, depth: np.ndarray | None, spacing: Sequence[float], split: bool
 ) -> np.ndarray:
     """A label for every object, specks too. They are in no order, and have gaps."""
     objects = np.ascontiguousarray(objects)
     if not objects.any():
         return np.zeros(objects.shape, np.int32)
     if split and depth is not None:
-        return split_by_depth(objects, depth, spacing, tone)
+        return split_by_depth(objects, depth)
     if split and not objects.all():
         return np.asarray(basins(without_spots(objects), spacing) * objects)
     return connected(objects)

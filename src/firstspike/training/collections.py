@@ -13,6 +13,7 @@ PAGE_GROUPS = ("pages", "hard-pages", "more-pages")
 OBJECT_GROUPS = ("nuclei", "materials", "objects")
 TRAINING_VOLUMES = 6  # of each set; the rest are its test part
 _TEST_SETS = ("dibco2013", "dibco2014")
+_SLAB, _Z_STRETCH = 3, 1.6  # of a side view: its thickness in pixels, and its rows per plane
 
 
 def _read(path: Path) -> np.ndarray:
@@ -56,11 +57,20 @@ def pairs(data: Path, groups: Sequence[str], *, test: bool | None) -> Iterator[P
                     yield Pair(folder / name, group, folder.parent.name)
 
 
+def _side_views(volume: np.ndarray, labels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Slabs across each axis of the planes, stretched along Z to about the shape that they have in use."""
+    for axis in 1, 2:
+        pixels, truth = np.moveaxis(volume, axis, 0), np.moveaxis(labels, axis, 0).astype(np.uint16)
+        size = pixels.shape[2], round(_Z_STRETCH * pixels.shape[1])
+        for first in range(0, len(pixels) - _SLAB, _SLAB):
+            slab = cv2.resize(pixels[first : first + _SLAB].mean(0), size).astype(volume.dtype)
+            yield slab, cv2.resize(truth[first + _SLAB // 2], size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+
 def slices(data: Path) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """The set, image and labels of each slice that shows objects, in the training part of the volumes."""
+    """The set, image and labels of each slice or side view with objects, in the volumes' training part."""
     for folder in sorted((data / "volumes").glob("*/images")):
         for path in sorted(folder.iterdir())[:TRAINING_VOLUMES]:
             volume, labels = tifffile.imread(path), tifffile.imread(folder.parent / "labels" / path.name)
-            yield from (
-                (folder.parent.name, *pair) for pair in zip(volume, labels, strict=True) if pair[1].any()
-            )
+            views = *zip(volume, labels, strict=True), *_side_views(volume, labels)
+            yield from ((folder.parent.name, *pair) for pair in views if pair[1].any())

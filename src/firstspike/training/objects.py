@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from firstspike.calibration.first_look import OUTSIDE
-from firstspike.neurons import objects
+from firstspike.neurons import objects, resampling
 from firstspike.neurons.objects import CELL, WORKING_SIZE
 from firstspike.neurons.resampling import pooled
 from firstspike.pixels import frozen
@@ -21,12 +21,14 @@ from firstspike.training.losses import Target, mask_loss
 from firstspike.training.network import TorchNetwork, tensor, values_of
 from firstspike.training.scenes.canvas import blur, maybe, spread, waves
 from firstspike.training.scenes.scene import Scene, distances
+from firstspike.training.strangers import with_strangers
 
 PLAN = "3x16 2x32 3x32 2x64 3x64 2x96 3x96 2x96 3x96 +1x96 3x64 +1x64 3x48 +1x32 3x32 +1x16 3x16 1x8"
 _SMALL_PIECE = 4  # working pixels
 _LOSS_COST = 0.5
 _SEAM_WEIGHT = 4.0  # of depth where two objects touch, which decides the count
 _DEPTH_WEIGHT = 5.0
+_STRANGERS = {True: 0.25, False: 0.45}  # the chance of them in a real crop, and in a synthetic one
 
 
 @dataclass(frozen=True)
@@ -107,8 +109,20 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
             image = capture(rng, image, dimmest if labels.any() else span / 3, 0.06 if shrunk else 0.2, fine)
         level += span * rng.normal(0, 0.04)
         span *= spread(rng, 0.7, 1.4) * (spread(rng, 1, 60) if fine and sign > 0 and maybe(rng, 0.12) else 1)
+    outside = np.zeros((side // CELL,) * 2, np.float32)
+    if scene.maps is not None:
+        outside += cut(scene.maps, cell=CELL)[..., OUTSIDE] / np.float32(255)
+    guessed = as_guessed(rng, outside, 10)
+    known = np.ones(labels.shape, np.float32)
+    if scene.known is not None:
+        known *= cut(scene.known.view(np.uint8), cv2.INTER_NEAREST)
+    # What the first look missed of the outside looks like any other object, and must not teach erasing.
+    known *= resampling.enlarged(outside - 8 * guessed, CELL) < 0.5
     if either_side and maybe(rng, 0.5):
         level, sign = float(np.quantile(image[::4, ::4], 0.5 + 0.35 * sign)), -sign
+    elif damage and maybe(rng, _STRANGERS[scene.real]):
+        free = (resampling.enlarged(outside + guessed, CELL) < 0.3) & (known > 0)
+        image, labels = with_strangers(rng, image, labels, free, sign * contrast, shrunk)
     tone = objects.fire_input(frozen(image.astype(np.float32)), level, sign * span)
     if (
         shrunk and float(np.abs(image - blur(image, 0.8)).max()) < span
@@ -116,14 +130,8 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
         tone = ((image - level) / (sign * span)).clip(-1, 3).astype(np.float32)
     tone = objects.at_working_size(tone, 0.5 if enlarged else 1)
     chroma = None if scene.chroma is None else cut(scene.chroma, cell=CELL) / np.float32(sign * span)
-    outside = np.zeros((side // CELL,) * 2, np.float32)
-    if scene.maps is not None:
-        outside += cut(scene.maps, cell=CELL)[..., OUTSIDE] / np.float32(255)
-    known = np.ones(labels.shape, np.float32)
-    if scene.known is not None:
-        known *= cut(scene.known.view(np.uint8), cv2.INTER_NEAREST)
     chroma = chroma if scene.keeps_colour else _colours(rng, chroma, tone)
-    seen = objects.stimulus(tone, chroma, as_guessed(rng, outside, 10))
+    seen = objects.stimulus(tone, chroma, guessed)
     return Sample(
         seen, tone, Target.of(labels, known, _SMALL_PIECE, _LOSS_COST), *_depth(labels, known, scene)
     )

@@ -17,7 +17,7 @@ _VARIETY = {
     "dsb2018_stained": 1.4,
     "sbsst265": 1.5,
     "ecoli": 1.5,
-    "bbbc050": 0.4,
+    "bbbc050": 0.55,
     "nasa_superalloy": 1.6,
     "nih3t3": 1.5,
 }
