@@ -30,7 +30,8 @@ def _sample(cells: np.ndarray, inside: np.ndarray | None) -> np.ndarray:
 
 
 def quantiles(values: np.ndarray, *shares: float) -> list[int]:
-    ordered = np.sort(values)
+    """Of 16-bit levels. NumPy sorts those ten times as fast in 32 bits, unless the processor has AVX-512."""
+    ordered = np.sort(values.astype(np.int32))
     return [int(ordered[round(share * (ordered.size - 1))]) for share in shares]
 
 

@@ -67,7 +67,7 @@ def _survey(plane: np.ndarray, low: float, high: float) -> Survey:
 def _bulk(cells: Survey) -> tuple[int, int]:
     """The levels between which nearly all cells lie."""
     sample = np.s_[:: max(cells.mean.shape[0] // 64, 1), :: max(cells.mean.shape[1] // 64, 1)]
-    lows, highs = np.sort(cells.low[sample], axis=None), np.sort(cells.high[sample], axis=None)
+    lows, highs = (np.sort(one[sample].astype(np.int32), axis=None) for one in (cells.low, cells.high))
     return int(lows[int(_OUTLIERS * lows.size)]), int(highs[-1 - int(_OUTLIERS * highs.size)])
 
 

@@ -1,14 +1,16 @@
 """Checking a mask against its image, on a sample of its rows and in each ninth of the plane."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from firstspike.engine.blocks import Block
+from firstspike.neurons.coding import code
+from firstspike.neurons.jit import kernel
 from firstspike.neurons.output import FOREGROUND, SURE
+from firstspike.pixels import frozen
 
 GRID = 3  # parts per side
 COUNTS = (
@@ -27,6 +29,8 @@ COUNTS = (
 _SAMPLED_PIXELS, _SAMPLED_ROWS = 80_000, 300  # per block
 _STEP = 2  # pixels each way over which an edge is measured
 _GRAINS = 4.0  # times the median step
+_SPAN = 8000  # ticks. Tones reach four spans to each side of the background.
+_FAR, _OUTLINE, _INNER = 0, 2, 4  # of five places along a row, from the background into the foreground
 
 
 class Evidence(NamedTuple):
@@ -36,6 +40,46 @@ class Evidence(NamedTuple):
 
 def _near(mask: np.ndarray, pixels: int) -> np.ndarray:
     return cv2.dilate(mask.view(np.uint8), np.ones((1, 2 * pixels + 1), np.uint8)).view(bool)
+
+
+@kernel
+def _tally(
+    grades: np.ndarray,
+    tones: np.ndarray,
+    steps: np.ndarray,
+    depths: np.ndarray,
+    places: np.ndarray,
+    out: np.ndarray,
+    edge: float,
+    weak: float,
+    strong: float,
+) -> None:
+    """Add the COUNTS of a part to `out`. `edge` is the least step of one, and the last two are tones."""
+    for y in range(len(grades)):
+        grade, tone, step, depth, place = grades[y], tones[y], steps[y], depths[y], places[y]
+        found = close = wider = outline = edgeless = faint = ignored = pale = shallow = seams = 0
+        for x in range(grade.size):
+            own, far, rim = grade[x] >= FOREGROUND, place[x] == _FAR, place[x] == _OUTLINE
+            found += own
+            close += (grade[x] == FOREGROUND - 1) | (grade[x] == FOREGROUND)
+            wider += (grade[x] > 0) & (grade[x] < SURE)
+            outline += rim
+            edgeless += rim & (step[x] < edge)
+            faint += far & (grade[x] > 0)
+            ignored += far & (tone[x] > strong)
+            pale += own & (tone[x] < weak)
+            shallow += own & (depth[x] > 90) & (depth[x] < 150)
+            seams += (place[x] == _INNER) & (depth[x] < 90)
+        out[0] += grade.size
+        for index, count in enumerate(
+            (found, close, wider, outline, edgeless, faint, ignored, pale, shallow, seams)
+        ):
+            out[1 + index] += count
+
+
+def _median(values: np.ndarray, where: np.ndarray, usual: float) -> float:
+    some = np.sort(values[:, ::5][where[:, ::5]])
+    return float(some[len(some) // 2]) if some.size else usual
 
 
 def gather(
@@ -49,43 +93,26 @@ def gather(
     every = min(max(grades.size // _SAMPLED_PIXELS, len(grades) // _SAMPLED_ROWS) + 1, len(grades))
     rows = np.s_[every // 2 :: every]
     grade = np.ascontiguousarray(grades[rows])
-    with np.errstate(over="ignore"):
-        tone = ((pixels[rows] - np.float64(levels[0])) / levels[1]).clip(-4, 4).astype(np.float32)
-    tone, found = cv2.blur(tone, (3, 1)), grade >= FOREGROUND
+    ticks = np.empty(grade.shape, np.uint16)
+    code(frozen(pixels[rows]), 0, 0, levels[0], _SPAN / levels[1], 4.0 * _SPAN, 8.0 * _SPAN, ticks)
+    tone, found = cv2.blur(ticks.astype(np.float32), (3, 1)), grade >= FOREGROUND
     step = cv2.morphologyEx(tone, cv2.MORPH_GRADIENT, np.ones((1, 2 * _STEP + 1), np.uint8))
-    outline, near = found & _near(~found, 1), _near(found, 4)
-    some = np.s_[:, ::5]
-    ground, strong, grain = (
-        float(np.median(values[some][where[some]])) if where[some].any() else usual
-        for values, where, usual in ((tone, ~found, 0.0), (tone, found, 1.0), (step, ~near, 0.0))
+    near = _near(found, 4)
+    places = near.view(np.uint8) + found + ~_near(~found, 1) + ~_near(~found, 3)
+    ground, strong = _median(tone, ~found, 4.0 * _SPAN), _median(tone, found, 5.0 * _SPAN)
+    limits = [_GRAINS * _median(step, ~near, 0.0), (3 * ground + strong) / 4, (ground + strong) / 2]
+    planes = grade, tone, step, np.full_like(grade, 255) if depth is None else depth[rows].copy(), places
+    downs, acrosses = (
+        np.searchsorted(np.arange(core.start, core.stop)[some] * GRID // length, range(GRID + 1))
+        for core, length, some in zip(block.tile.core, block.shape, (rows, slice(None)), strict=True)
     )
-    depth = np.full_like(grade, 255) if depth is None else depth[rows]
-    layers = [
-        np.ones_like(found),
-        found,
-        (grade == FOREGROUND - 1) | (grade == FOREGROUND),
-        (grade > 0) & (grade < SURE),
-        outline,
-        outline & (step < _GRAINS * grain),
-        (grade > 0) & ~near,
-        (tone > (ground + strong) / 2) & ~near,
-        found & (tone < (3 * ground + strong) / 4),
-        found & (depth > 90) & (depth < 150),
-        (depth < 90) & ~_near(~found, 3),
-    ]
-    top, left = (part.start for part in block.tile.core)
-    downs = (top + np.arange(len(grades))[rows]) * GRID // block.shape[0] == np.arange(GRID)[:, None]
-    acrosses = np.searchsorted((left + np.arange(grades.shape[1])) * GRID // block.shape[1], range(GRID + 1))
-    by_column = np.stack(
-        [
-            np.add.reduce(np.stack([one[part] for one in layers]).view(np.uint8), 1, np.uint16)
-            for part in downs
-        ]
-    )
-    counts = every * np.stack([by_column[..., start:stop].sum(2) for start, stop in pairwise(acrosses)], 1)
+    counts = np.zeros((GRID, GRID, len(COUNTS)), np.int64)
+    for y, x in np.ndindex(GRID, GRID):
+        part = np.s_[downs[y] : downs[y + 1], acrosses[x] : acrosses[x + 1]]
+        _tally(*(one[part].copy() for one in planes), counts[y, x], *limits)
     return [
         int(cv2.countNonZero(cv2.threshold(grades, FOREGROUND - 1, 1, cv2.THRESH_BINARY)[1])),
-        counts.tolist(),
+        (every * counts).tolist(),
     ]
 
 

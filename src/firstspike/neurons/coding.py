@@ -76,7 +76,10 @@ def runs(values: np.ndarray, side: int) -> np.ndarray:
 def folded(plane: np.ndarray, side: int) -> np.ndarray:
     """Put each square of `side` pixels side by side in the last axis, in reading order."""
     rows = runs(np.ascontiguousarray(plane), side).reshape(len(plane) // side, side, -1)
-    return np.stack([rows[:, row] for row in range(side)], 2).view(plane.dtype)
+    squares = np.empty((len(rows), rows.shape[2], side), rows.dtype)
+    for row in range(side):
+        squares[..., row] = rows[:, row]
+    return squares.view(plane.dtype)
 
 
 def unfolded(squares: np.ndarray, side: int) -> np.ndarray:

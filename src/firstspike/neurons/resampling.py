@@ -14,7 +14,7 @@ def pooled(plane: np.ndarray, side: int) -> np.ndarray:
 
 def mirrored_to(plane: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     """Extended below and to the right, or cut, to this many rows and columns."""
-    below, right = (max(wanted - length, 0) for wanted, length in zip(shape, plane.shape, strict=False))
+    below, right = max(shape[0] - plane.shape[0], 0), max(shape[1] - plane.shape[1], 0)
     if below or right:
         plane = cv2.copyMakeBorder(plane, 0, below, 0, right, cv2.BORDER_REFLECT)
     return plane[: shape[0], : shape[1]]

@@ -3,8 +3,9 @@
 The trainer, the weights file, the ONNX graph and the plain simulation all go through `walk`.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -60,12 +61,14 @@ def walk[AnyLayer: Wired, Signal](
         yield signal
 
 
-def stride(layers: Sequence[Layer], spacing: int) -> int:
+@lru_cache(16)
+def stride(layers: tuple[Layer, ...], spacing: int) -> int:
     """Pixels per neuron on the coarsest grid, if the inputs are `spacing` pixels apart."""
     return int(spacing * 2 ** sum(layer.halves for layer in layers))
 
 
-def reach(layers: Sequence[Layer], spacing: int) -> int:
+@lru_cache(16)
+def reach(layers: tuple[Layer, ...], spacing: int) -> int:
     """How many pixels beyond a tile, aligned to `stride`, can change its outputs or their neighbours."""
     distance = spacing
     for layer in reversed(layers):
