@@ -22,7 +22,7 @@ from firstspike.training.damage import capture, few_photons
 from firstspike.training.mixtures import field_scene, page_scene
 from firstspike.training.network import TorchNetwork, tensor, values_of
 from firstspike.training.pool import Collections, Pool, draw
-from firstspike.training.scenes import fields, sheets
+from firstspike.training.scenes import fields, histology, sheets
 from firstspike.training.scenes.canvas import field_like, maybe, spread
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.scenes.sources import Sources
@@ -95,7 +95,7 @@ def example_of(rng: Generator, scene: Scene) -> Example:
         image = capture(rng, image, contrast if marked.any() else spread(rng, 2, 30), 0.17, deep)
     cells = survey(frozen(image), float(image.min()), float(image.max()))
     rgb = None
-    if scene.chroma is not None and maybe(rng, 0.6):
+    if scene.chroma is not None and maybe(rng, 0.85 if scene.keeps_colour else 0.6):
         mix = spread(rng, 0.5, 1.5) * np.eye(2) + rng.normal(0, 0.2, (2, 2))
         blue, red = cv2.split(cv2.transform(cv2.resize(scene.chroma[part], (256, 256)), mix))
         rgb = np.dstack([red, -(LUMA[0] * red + LUMA[2] * blue) / LUMA[1], blue])
@@ -165,6 +165,7 @@ class LookMixture:
             objects.pick: 0.44,
             real_fields.pick: 0.45 * bool(real_fields.sets),
             photographs: 0.21 * bool(sources.photographs),
+            Pool(histology.glands, 60, 5).pick: 0.05,
             fields.plain: 0.06,
             fields.empty: 0.04,
         }

@@ -8,13 +8,14 @@ from numpy.random import Generator
 
 from firstspike.training import objects, pages
 from firstspike.training.pool import Collections, Pool, draw
-from firstspike.training.scenes import fields, heaps, sheets, specimens
+from firstspike.training.scenes import fields, heaps, histology, sheets, specimens
 from firstspike.training.scenes import pages as page_scenes
-from firstspike.training.scenes.canvas import any_of, maybe, spread
+from firstspike.training.scenes.canvas import SIZE, any_of, maybe, spread
 from firstspike.training.scenes.desks import on_desk
 from firstspike.training.scenes.frames import framed
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.scenes.sources import Sources
+from firstspike.training.strangers import with_strangers
 
 _FIELDS = {
     fields.nuclei: 0.27,
@@ -24,7 +25,8 @@ _FIELDS = {
     fields.particles: 0.2,
     heaps.heap: 0.13,
     fields.piles: 0.11,
-    fields.tissue: 0.12,
+    fields.tissue: 0.08,
+    histology.glands: 0.2,
     fields.bacteria: 0.09,
     fields.spots: 0.07,
     fields.phases: 0.06,
@@ -59,6 +61,10 @@ def field_scene(rng: Generator, real: Collections, frames: float) -> Scene:
     if "dsb2018_stained" in real.sets and maybe(rng, 0.02):
         return specimens.section(rng, any_of(rng, real.sets["dsb2018_stained"]))
     made = draw(rng, _FIELDS)(rng)
+    if made.maps is None and made.size and made.image.shape == (SIZE, SIZE) and maybe(rng, 0.12):
+        contrast, free = made.contrast * (1 if made.bright else -1), np.ones(made.labels.shape, bool)
+        image, labels = with_strangers(rng, made.image, made.labels, free, contrast, False)
+        made = replace(made, image=image, labels=labels)
     return framed(rng, made) if made.maps is None and maybe(rng, frames) else made
 
 

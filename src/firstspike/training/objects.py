@@ -24,7 +24,7 @@ from firstspike.training.scenes.scene import Scene, distances
 from firstspike.training.strangers import with_strangers
 
 PLAN = "3x16 2x32 3x32 2x64 3x64 2x96 3x96 2x96 3x96 +1x96 3x64 +1x64 3x48 +1x32 3x32 +1x16 3x16 1x8"
-_SMALL_PIECE = 4  # working pixels
+_SMALL_PIECE = {True: 3, False: 1}  # working pixels, in a real crop and in a synthetic one
 _LOSS_COST = 0.5
 _SEAM_WEIGHT = 4.0  # of depth where two objects touch, which decides the count
 _DEPTH_WEIGHT = 5.0
@@ -133,7 +133,10 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
     chroma = chroma if scene.keeps_colour else _colours(rng, chroma, tone)
     seen = objects.stimulus(tone, chroma, guessed)
     return Sample(
-        seen, tone, Target.of(labels, known, _SMALL_PIECE, _LOSS_COST), *_depth(labels, known, scene)
+        seen,
+        tone,
+        Target.of(labels, known, _SMALL_PIECE[scene.real], _LOSS_COST),
+        *_depth(labels, known, scene),
     )
 
 

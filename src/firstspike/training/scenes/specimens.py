@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from firstspike.training.scenes import fields
+from firstspike.training.scenes import fields, histology
 from firstspike.training.scenes.canvas import (
     SIZE,
     any_of,
@@ -106,7 +106,9 @@ def core(rng: Generator) -> Scene:
 
 def section(rng: Generator, stained: Scene | None = None) -> Scene:
     """A slide: pieces of stained tissue, folded and torn, on bare glass."""
-    made = widened(rng, stained or fields.tissue(rng), int(spread(rng, 800, 1500)))
+    made = widened(
+        rng, stained or any_of(rng, [fields.tissue, histology.glands])(rng), int(spread(rng, 800, 1500))
+    )
     shape, length = made.image.shape, spread(rng, 150, 700)
     stretch = spread(rng, 0.3, 3)
     land = sum(field_like(rng, shape, length / 3**n, stretch) / 2.2**n for n in range(4)) - rng.uniform(
