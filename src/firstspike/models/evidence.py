@@ -44,17 +44,17 @@ def _near(mask: np.ndarray, pixels: int) -> np.ndarray:
 
 @kernel
 def _tally(
+    out: np.ndarray,
+    edge: float,
+    weak: float,
+    strong: float,
     grades: np.ndarray,
     tones: np.ndarray,
     steps: np.ndarray,
     depths: np.ndarray,
     places: np.ndarray,
-    out: np.ndarray,
-    edge: float,
-    weak: float,
-    strong: float,
 ) -> None:
-    """Add the COUNTS of a part to `out`. `edge` is the least step of one, and the last two are tones."""
+    """Add the COUNTS of a part to `out`. An edge has a step of `edge`. `weak` and `strong` are tones."""
     for y in range(len(grades)):
         grade, tone, step, depth, place = grades[y], tones[y], steps[y], depths[y], places[y]
         found = close = wider = outline = edgeless = faint = ignored = pale = shallow = seams = 0
@@ -99,8 +99,8 @@ def gather(
     step = cv2.morphologyEx(tone, cv2.MORPH_GRADIENT, np.ones((1, 2 * _STEP + 1), np.uint8))
     near = _near(found, 4)
     places = near.view(np.uint8) + found + ~_near(~found, 1) + ~_near(~found, 3)
-    ground, strong = _median(tone, ~found, 4.0 * _SPAN), _median(tone, found, 5.0 * _SPAN)
-    limits = [_GRAINS * _median(step, ~near, 0.0), (3 * ground + strong) / 4, (ground + strong) / 2]
+    ground, usual = _median(tone, ~found, 4.0 * _SPAN), _median(tone, found, 5.0 * _SPAN)
+    edge, weak, strong = _GRAINS * _median(step, ~near, 0.0), (3 * ground + usual) / 4, (ground + usual) / 2
     planes = grade, tone, step, np.full_like(grade, 255) if depth is None else depth[rows].copy(), places
     downs, acrosses = (
         np.searchsorted(np.arange(core.start, core.stop)[some] * GRID // length, range(GRID + 1))
@@ -109,7 +109,7 @@ def gather(
     counts = np.zeros((GRID, GRID, len(COUNTS)), np.int64)
     for y, x in np.ndindex(GRID, GRID):
         part = np.s_[downs[y] : downs[y + 1], acrosses[x] : acrosses[x + 1]]
-        _tally(*(one[part].copy() for one in planes), counts[y, x], *limits)
+        _tally(counts[y, x], edge, weak, strong, *(one[part].copy() for one in planes))
     return [
         int(cv2.countNonZero(cv2.threshold(grades, FOREGROUND - 1, 1, cv2.THRESH_BINARY)[1])),
         (every * counts).tolist(),
