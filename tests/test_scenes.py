@@ -109,6 +109,22 @@ def test_an_object_beside_one_that_is_100_times_brighter(gap):
     assert object_f(fs.label(analysis), dim + 2 * bright) == 100
 
 
+@pytest.mark.parametrize("side", ["bright", "dark"])
+@pytest.mark.parametrize("brightness", [1, 0.25])
+@pytest.mark.parametrize(
+    "place",
+    [np.s_[130:160, 120:150], np.s_[140:147, 70:210], np.s_[140:147], np.s_[140:144, 140:144]],
+    ids=["block", "rod", "fibre", "speck"],
+)
+def test_an_object_that_is_unlike_the_rest_stays(place, brightness, side):
+    light = 160.0 * discs(
+        (290, 290), [(row, column) for row in (45, 240) for column in (40, 110, 180, 250)], 15
+    )
+    light[place] = 160 * brightness
+    image = photographed(light)
+    assert fs.analyze(image if side == "bright" else ~image).objects[place].mean() > 0.7
+
+
 def outline(shape):
     """The middle line of one object, about the origin."""
     along = np.linspace(-1, 1, 60)

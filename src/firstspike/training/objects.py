@@ -28,6 +28,8 @@ _SMALL_PIECE = {True: 3, False: 1}  # working pixels, in a real crop and in a sy
 _LOSS_COST = 0.5
 _SEAM_WEIGHT = 4.0  # of depth where two objects touch, which decides the count
 _DEPTH_WEIGHT = 5.0
+_MISSED_WEIGHT = 0.3
+_STRANGER_WEIGHT = 2.5  # a clear rod and a scratch can look alike, and erasing is the worse mistake
 _STRANGERS = {True: 0.25, False: 0.45}  # the chance of them in a real crop, and in a synthetic one
 
 
@@ -116,13 +118,14 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
     known = np.ones(labels.shape, np.float32)
     if scene.known is not None:
         known *= cut(scene.known.view(np.uint8), cv2.INTER_NEAREST)
-    # What the first look missed of the outside looks like any other object, and must not teach erasing.
-    known *= resampling.enlarged(outside - 8 * guessed, CELL) < 0.5
+    # What the first look missed of the outside looks like any other object, so it teaches little.
+    known[resampling.enlarged(outside - 8 * guessed, CELL) > 0.5] *= _MISSED_WEIGHT
     if either_side and maybe(rng, 0.5):
         level, sign = float(np.quantile(image[::4, ::4], 0.5 + 0.35 * sign)), -sign
     elif damage and maybe(rng, _STRANGERS[scene.real]):
-        free = (resampling.enlarged(outside + guessed, CELL) < 0.3) & (known > 0)
+        free = (resampling.enlarged(outside + guessed, CELL) < 0.3) & (known > 0) & (labels == 0)
         image, labels = with_strangers(rng, image, labels, free, sign * contrast, shrunk)
+        known[free & (labels > 0)] *= _STRANGER_WEIGHT
     tone = objects.fire_input(frozen(image.astype(np.float32)), level, sign * span)
     if (
         shrunk and float(np.abs(image - blur(image, 0.8)).max()) < span
