@@ -99,6 +99,7 @@ def score(labelled, model, rivals):
                 "truth": truth,
                 "mask": masks["ours"],
                 "doubted": bool(analysis.doubts),
+                "risk": 1 if analysis.risk is None else analysis.risk,
                 "wrong side": (analysis.foreground == "bright") != bright,
                 "f": {name: f_measure(mask, truth) for name, mask in masks.items()},
                 "lost": {name: lost_pieces(mask, truth) for name, mask in masks.items()},
@@ -143,9 +144,11 @@ def print_scores(records):
         print(f"dibco2013 and dibco2014, {name}:", " / ".join(f"{mean:.1f}" for mean in means))
     sided = [r["wrong side"] for r in records if r["pair"].group != "materials"]
     print(f"Wrong foreground, materials aside: {sum(sided)} of {len(sided)}")
-    doubted = [r["doubted"] for r in sorted(records, key=lambda r: r["f"]["ours"])]
-    worst, better = np.mean(doubted[: max(len(doubted) // 10, 1)]), np.mean(doubted[len(doubted) // 2 :])
-    print(f"Doubts flag {worst:.0%} of the worst tenth and {better:.0%} of the better half\n")
+    bad, good = ([r for r in records if low <= r["f"]["ours"] < high] for low, high in ((0, 75), (88, 101)))
+    if bad and good:
+        flagged = (f"{sum(r['doubted'] for r in part)} of {len(part)}" for part in (bad, good))
+        area = np.mean([one["risk"] > other["risk"] for one in bad for other in good])
+        print("Doubts flag {} results under 75 and {} over 88.".format(*flagged), f"AUC {area:.2f}\n")
 
 
 def print_resolutions(labelled, model):

@@ -14,6 +14,7 @@ from firstspike.training.scenes.canvas import SIZE, any_of, maybe, spread
 from firstspike.training.scenes.desks import on_desk
 from firstspike.training.scenes.frames import framed
 from firstspike.training.scenes.scene import Scene
+from firstspike.training.scenes.soiling import soiled
 from firstspike.training.scenes.sources import Sources
 from firstspike.training.strangers import with_strangers
 
@@ -73,7 +74,7 @@ def page_scene(rng: Generator, real: Collections, sources: Sources, desks: float
     if real.sets and maybe(rng, desks / 4):
         made = real.pick(rng)
         return on_desk(rng, made.level_for(1000 / np.sqrt(made.image.size) / 1.3), sources)
-    whole = draw(rng, {sheets.sheet: 0.36, sheets.banded: 0.16, sheets.faded: 0.24, None: 0.36})
+    whole = draw(rng, {sheets.sheet: 0.36, sheets.banded: 0.16, sheets.faded: 0.24, soiled: 0.2, None: 0.36})
     close_up = draw(rng, _CLOSE_UPS)
     made = whole(rng, sources) if whole else close_up(rng, sources.fonts)
     cropped = not whole and close_up is page_scenes.form  # on a desk, its frame would be the desk's edge

@@ -29,7 +29,7 @@ from firstspike.training.mixtures import field_scene, page_scene
 from firstspike.training.pool import Collections
 from firstspike.training.scenes.canvas import blur, field_like, maybe, spread
 from firstspike.training.scenes.scene import Scene
-from firstspike.training.scenes.sources import Sources, font_families
+from firstspike.training.scenes.sources import Sources, files_in, font_families
 
 _SIDE = 640  # of the part of an image that one example shows
 _SYNTHETIC = 0.3  # of the examples
@@ -87,13 +87,14 @@ def main(
     output: Annotated[Path, typer.Option("--output", "-o", help="The JSON file to write.")],
     data: Annotated[Path, typer.Option(help="The folder that holds data/GROUP/SET.")] = Path("../shared"),
     fonts: Annotated[Path, typer.Option(help="A folder of fonts.")] = Path("/usr/share/fonts"),
+    pdfs: Annotated[list[Path] | None, typer.Option(help="A folder of born-digital PDFs.")] = None,
     examples: Annotated[int, typer.Option(help="Of pages, and again of fields.")] = 500,
     seed: int = 0,
 ) -> None:
     """Fit the risk on the training part of sets that some weights never saw, and on synthetic scenes."""
     SHIPPED.update({name: weights / f"{name}.safetensors" for name in ("look", "pages", "objects")})
-    rng, sources, nothing = np.random.default_rng(seed), Sources(font_families(fonts)), Collections([])
-    rows = defaultdict(list)
+    rng, sources = np.random.default_rng(seed), Sources(font_families(fonts), files_in(pdfs or [], ".pdf"))
+    rows, nothing = defaultdict(list), Collections([])
     for groups in PAGE_GROUPS, OBJECT_GROUPS:
         real = Collections(
             (one for one in pairs(data / "data", groups, test=False) if one.collection in left_out), 1

@@ -17,7 +17,8 @@ SIDE = 768
 Region = tuple[slice, slice]
 
 
-def _layout(rng: Generator, sources: Sources) -> np.ndarray:
+def layout(rng: Generator, sources: Sources) -> np.ndarray:
+    """The ink coverage of a part of a PDF's page, or of made-up writing."""
     for _ in range(4 * (bool(sources.pdfs) and maybe(rng, 0.6))):
         if (ink := sources.printed(rng, SIDE)) is not None:
             return ink
@@ -225,7 +226,7 @@ def _aged(rng: Generator, front: np.ndarray, density: float, softest: float) -> 
 
 def sheet(rng: Generator, sources: Sources, pictures: float = 0.3) -> Scene:
     """`pictures` is the chance that it has some."""
-    ink = _layout(rng, sources)
+    ink = layout(rng, sources)
     if maybe(rng, 0.12):  # a few words alone
         kept = np.zeros_like(ink)
         kept[_band(rng, ink, 80)] = 1
@@ -258,7 +259,7 @@ def sheet(rng: Generator, sources: Sources, pictures: float = 0.3) -> Scene:
 
 def banded(rng: Generator, sources: Sources) -> Scene:
     """A clean form or leaflet that is mostly tints and boxes."""
-    ink = _layout(rng, sources)
+    ink = layout(rng, sources)
     ink = (
         ink
         if maybe(rng, 0.5)
@@ -273,7 +274,7 @@ def banded(rng: Generator, sources: Sources) -> Scene:
 
 def faded(rng: Generator, sources: Sources) -> Scene:
     """Print that is only just legible: pale and soft under a darker heading, or pale between black lines."""
-    ink, dark = _layout(rng, sources), np.zeros((SIDE, 1), np.float32)
+    ink, dark = layout(rng, sources), np.zeros((SIDE, 1), np.float32)
     truth, alternate = ink > 0.3, maybe(rng, 0.35)  # a bold truth keeps hairlines joined
     width = float(np.clip(truth.sum() / max(pages.edge_pixels(truth), 1), 1, 5))
     if alternate:
