@@ -12,8 +12,8 @@ from firstspike.objects.splitting import first_places
 
 SPECK_PIXELS = 3  # fewer cannot be told from a pair of hot pixels
 _DEBRIS = 1 / 50  # of the usual area
-_FRAGMENT = 1 / 2  # of the usual area
-_SURE_SHARE = 0.4  # of an object's pixels; its rim is never sure
+_FRAGMENT = 1 / 4  # of the usual area, so half the usual width
+_SURE_SHARE = 0.25  # of an object's pixels; its rim is never sure
 
 
 @dataclass(frozen=True)
