@@ -9,18 +9,14 @@ from common import allow_overrides, parser, su_pipeline, table
 
 import firstspike as fs
 from firstspike.scores import f_measure
-
-
-def smooth_field(rng, shape, length):
-    knots = rng.standard_normal([n // length + 2 for n in shape], np.float32)
-    return cv2.resize(knots, shape[::-1], interpolation=cv2.INTER_CUBIC)
+from firstspike.training.scenes.canvas import field_like
 
 
 def stained(rng, ink):
     """Coffee stains with a darker edge, creases, soft focus and noise."""
-    blot = smooth_field(rng, ink.shape, 250) + 0.15 * smooth_field(rng, ink.shape, 30) - 0.7
+    blot = field_like(rng, ink.shape, 250) + 0.15 * field_like(rng, ink.shape, 30) - 0.7
     paper = 1 - rng.uniform(0.15, 0.45) * (0.5 + 0.5 * np.tanh(12 * blot)) - 0.1 * np.exp(-200 * blot**2)
-    paper *= 1 - rng.uniform(0, 0.25) * np.exp(-6 * np.abs(smooth_field(rng, ink.shape, 120)))
+    paper *= 1 - rng.uniform(0, 0.25) * np.exp(-6 * np.abs(field_like(rng, ink.shape, 120)))
     grey = cv2.GaussianBlur(paper * (1 - rng.uniform(0.7, 0.95) * ink), (0, 0), rng.uniform(0.3, 0.6))
     return np.rint(240 * grey + rng.normal(0, 3, ink.shape)).clip(0, 255).astype(np.uint8)
 

@@ -17,6 +17,7 @@ from firstspike import tiling
 from firstspike.engine.blocks import Plane
 from firstspike.engine.protocol import Decision
 from firstspike.models.adaptive import Adaptive
+from firstspike.models.weights import Weights
 from firstspike.neurons import objects, wiring
 from firstspike.neurons.resampling import mirrored_to
 from firstspike.tiling import Tile
@@ -49,6 +50,17 @@ def _rows_per_plane(tones: np.ndarray, inside: np.ndarray) -> float:
     return math.sqrt(slopes[0] / slopes[1]) if slopes[1] else 1.0
 
 
+def _fire(weights: Weights, slab: np.ndarray, height: int) -> np.ndarray:
+    """The lead and the depth at each place of a slab, which is shown with `height` rows."""
+    stride, width = wiring.stride(weights.networks["objects"], objects.CELL), slab.shape[1]
+    shape = [-(-length // stride) * stride for length in (height, width)]
+    view = mirrored_to(_resized(slab, (height, width)), shape)
+    response = objects.respond(objects.stimulus(view, None, None), weights.network("objects"))
+    lead = response.lead(view, objects.CELL, slice(0, height)).clip(-_LEAD_LIMIT, _LEAD_LIMIT)
+    both = cv2.merge([lead[:, :width], response.depth[:height, :width].astype(np.float32)])
+    return _resized(both, slab.shape)
+
+
 @dataclass(frozen=True)
 class SideViews:
     model: Adaptive
@@ -69,24 +81,13 @@ class SideViews:
         )
         return [tiling.tile_of(*along) for along in product(*cuts)]
 
-    def _fire(self, slab: np.ndarray, height: int) -> np.ndarray:
-        """The lead and the depth at each place of a slab, which is shown with `height` rows."""
-        weights, width = self.model.specialist("objects"), slab.shape[1]
-        stride = wiring.stride(weights.networks["objects"], objects.CELL)
-        shape = [-(-length // stride) * stride for length in (height, width)]
-        view = mirrored_to(_resized(slab, (height, width)), shape)
-        response = objects.respond(objects.stimulus(view, None, None), weights.network("objects"))
-        lead = response.lead(view, objects.CELL, slice(0, height)).clip(-_LEAD_LIMIT, _LEAD_LIMIT)
-        both = cv2.merge([lead[:, :width], response.depth[:height, :width].astype(np.float32)])
-        return _resized(both, slab.shape)
-
     def _view(self, side: np.ndarray) -> None:
         """Turn tones and depths from above, as (plane, slab, pixel, 2), into leads and depths."""
-        used = side[..., 1].any((0, 2))
+        weights, used = self.model.specialist("objects"), side[..., 1].any((0, 2))
         rows = _rows_per_plane(side[..., 0], side[..., 1] > 0)
         height = math.ceil(len(side) * np.clip(rows, *np.multiply(_STRETCHES, self.zoom)))
         for slab in np.flatnonzero(np.convolve(used, [1, 1, 1])[1:-1]):  # each is blended with the next
-            side[:, slab] = self._fire(np.ascontiguousarray(side[:, slab, :, 0]), height)
+            side[:, slab] = _fire(weights, np.ascontiguousarray(side[:, slab, :, 0]), height)
 
     def depth_in(self, brick: Tile, above: Plane, tone: Plane) -> Iterator[tuple[Any, np.ndarray]]:
         """The place of each plane of a brick's core, and its depth, which is 0 outside every object.
@@ -116,9 +117,12 @@ def volume_depth(
     decision: Decision[Any], mask: np.ndarray, depth: np.ndarray | None, tone: np.ndarray | None
 ) -> np.ndarray | None:
     """The depth by which a plane or volume in memory is parted."""
-    if depth is None or tone is None or (views := SideViews.of(decision, mask.shape)) is None:
-        return depth if depth is None or mask.ndim == 2 else within(mask, depth)
-    above, solid = within(mask, depth), np.zeros_like(depth)
+    if depth is None or mask.ndim == 2:
+        return depth
+    above, views = within(mask, depth), SideViews.of(decision, mask.shape)
+    if tone is None or views is None:
+        return above
+    solid = np.zeros_like(depth)
     for brick in views.bricks(mask.shape):
         for place, values in views.depth_in(brick, above, tone):
             solid[place] = values

@@ -38,6 +38,16 @@ def clouds(rng: Generator, length: float, size: int = SIZE) -> np.ndarray:
     )
 
 
+def warped(
+    rng: Generator, plane: np.ndarray, bend: float, length: float, method: int, border: int
+) -> np.ndarray:
+    """With its pixels moved by about `bend`, in waves of `length`."""
+    y, x = (
+        axis + np.float32(bend) * waves(rng, length) for axis in np.mgrid[:SIZE, :SIZE].astype(np.float32)
+    )
+    return cv2.remap(plane, x, y, method, None, border)
+
+
 def ramp(rng: Generator, size: int = SIZE, square: bool = False) -> np.ndarray:
     """A slope from 0 to 1 in a random direction, or roughly along an axis."""
     angle = rng.integers(4) * np.pi / 2 + rng.normal(0, 0.02) if square else rng.uniform(0, 2 * np.pi)

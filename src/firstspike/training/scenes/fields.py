@@ -17,6 +17,7 @@ from firstspike.training.scenes.canvas import (
     ramp,
     spread,
     step,
+    warped,
     waves,
 )
 from firstspike.training.scenes.layouts import any_radius, blobs, crowd, lattice, rods, scatter, with_debris
@@ -125,8 +126,7 @@ def colony(rng: Generator) -> Scene:
         own *= (home > 0.5 * np.bincount(own.ravel()))[own] & (taken == 0)
         seeds = np.where(own > 0, own + seeds.max(), seeds)
         taken = cv2.dilate((seeds > 0).view(np.uint8), np.ones((int(2.2 * radius),) * 2, np.uint8))
-    y, x = (axis + np.float32(14) * waves(rng, 130) for axis in np.mgrid[:SIZE, :SIZE].astype(np.float32))
-    labels = cv2.remap(crowd(seeds, radius), x, y, cv2.INTER_NEAREST)
+    labels = warped(rng, crowd(seeds, radius), 14, 130, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
     soft = np.float32(radius * rng.uniform(0.2, 0.5))
     body = blur((1 - np.exp(-profile(labels)[0] / soft)) * per_object(rng, labels, 0.85), 0.8)
     halo = rng.uniform(0.3, 1.5) * blur(body, spread(rng, 4, 18))

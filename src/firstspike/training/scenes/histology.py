@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from firstspike.training.scenes.canvas import SIZE, any_of, blur, clouds, maybe, spread, step, waves
+from firstspike.training.scenes.canvas import any_of, blur, clouds, maybe, spread, step, warped, waves
 from firstspike.training.scenes.layouts import blobs, crowd, lattice, scatter
 from firstspike.training.scenes.lighting import per_object, profile
 from firstspike.training.scenes.scene import Scene
@@ -17,9 +17,7 @@ _HAEMATOXYLIN, _EOSIN, _DAB = (0.65, 0.70, 0.29), (0.09, 0.95, 0.25), (0.30, 0.5
 
 def _swirled(rng: Generator, field: np.ndarray, method: int = cv2.INTER_LINEAR) -> np.ndarray:
     length = spread(rng, 60, 250)
-    bend = np.float32(length * rng.uniform(0.08, 0.25))
-    y, x = (axis + bend * waves(rng, length) for axis in np.mgrid[:SIZE, :SIZE].astype(np.float32))
-    return cv2.remap(field, x, y, method, None, cv2.BORDER_REPLICATE)
+    return warped(rng, field, length * rng.uniform(0.08, 0.25), length, method, cv2.BORDER_REPLICATE)
 
 
 def _nuclei(rng: Generator, radius: float, nests: np.ndarray, bare: np.ndarray) -> np.ndarray:
