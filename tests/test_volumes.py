@@ -26,11 +26,22 @@ def labelled(volume, step=1, **options):
 
 
 @pytest.mark.parametrize("step", [1, 2.5])
-@pytest.mark.parametrize("offset", [(19, 0, 0), (14, 13, 0), (0, 0, 19), (7, 12, 12)])
-def test_touching_nuclei_part_in_any_direction(offset, step):
+@pytest.mark.parametrize(
+    ("offset", "share"),
+    [
+        ((19, 0, 0), 0.9),
+        ((14, 13, 0), 0.9),
+        ((0, 0, 14), 0.9),
+        ((7, 10, 10), 0.9),
+        ((0, 0, 19), 0.7),
+        ((7, 12, 12), 0.7),
+    ],
+    ids=["above", "aslant", "deep-beside", "deep-aslant", "beside", "diagonal"],
+)
+def test_touching_nuclei_part_in_any_direction(offset, share, step):
     truth = balls((int(60 / step), 70, 70), [(20, 25, 25), np.add(offset, (20, 25, 25))], 11, (step, 1, 1))
     assert ndimage.label(truth)[1] == 1
-    assert_same_objects(labelled(recorded(truth > 0, step), step), truth, 0.7)
+    assert_same_objects(labelled(recorded(truth > 0, step), step), truth, share)
 
 
 @pytest.mark.parametrize("step", [1, 3])
