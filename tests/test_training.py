@@ -24,7 +24,7 @@ from firstspike.training.labelled import Labelled, read_labelled
 from firstspike.training.scenes.scene import Scene
 
 torch = pytest.importorskip("torch")
-from firstspike.training import feeding, learners, network, optimizer, pages  # noqa: E402
+from firstspike.training import feeding, learners, losses, network, optimizer, pages, pruning  # noqa: E402
 from firstspike.training.optimizer import Optimizer  # noqa: E402
 
 
@@ -76,8 +76,8 @@ def test_descent_learns_and_rounding_keeps_the_mask():
     surround = network.TorchNetwork("1x48 2x48 3x48 +3x32 1x32", sample.features.shape[-1])
     surround.layers[-1].bias.data.view(4, -1)[:, :2] = torch.tensor([-0.5, 0.4])
     optimizer = Optimizer(surround)
-    losses = [optimizer.step(pages.loss_of(surround, [sample]), 0.005) for _ in range(40)]
-    assert losses[-1] < losses[0] / 3
+    costs = [optimizer.step(pages.loss_of(surround, [], [sample]), 0.005) for _ in range(40)]
+    assert costs[-1] < costs[0] / 3
     exact = pages.leads_of(surround, [sample])[0].detach().numpy() > 0
     layers = network.to_spiking(surround, [pages.stimulus([sample])])
     spiking = weights.Weights({"surround": layers}, weights.PAGE_INPUT, "test").network("surround")
@@ -86,6 +86,25 @@ def test_descent_learns_and_rounding_keeps_the_mask():
         slice(0, 128), 0.0
     )
     assert np.mean((strip.lead() > 0) != exact) < 0.002
+
+
+def test_pruning_drops_copied_neurons_at_no_cost():
+    torch.manual_seed(0)
+    wide, stimuli = network.TorchNetwork("1x16 2x8 +3x8 1x4", 6), [torch.randn(8, 6, 16, 16)]
+    first = wide.layers[0].weight.data
+    first[1::2] = 2 * first[::2]
+    narrow, unseen = pruning.narrowed(wide, "1x8 2x8 +3x8 1x4", stimuli), torch.randn(2, 6, 16, 16)
+    assert [layer.neurons for layer in narrow.layers] == [8, 8, 8, 4]
+    wanted, got = (one.activations(unseen)[-1] for one in (wide, narrow))
+    assert (got - wanted).norm() < 0.03 * wanted.norm()
+
+
+def test_a_teacher_is_followed_only_where_it_is_right():
+    truth = np.array([[1, 1, 0, 0]])
+    target = losses.Target.of(truth, np.ones(truth.shape, np.float32), 1, 0)
+    lead = torch.zeros(1, 1, 4, requires_grad=True)
+    losses.distillation_loss(lead, torch.tensor([[[5.0, -5, -5, 5]]]), [target]).backward()
+    assert (-lead.grad).sign().ravel().tolist() == [1, 0, -1, 0]
 
 
 def test_the_command_is_seeded(tmp_path):

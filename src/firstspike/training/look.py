@@ -22,8 +22,8 @@ from firstspike.training.damage import capture, few_photons
 from firstspike.training.mixtures import field_scene, page_scene
 from firstspike.training.network import TorchNetwork, tensor, values_of
 from firstspike.training.pool import Collections, Pool, draw
-from firstspike.training.scenes import fields, histology, sheets
-from firstspike.training.scenes.canvas import field_like, maybe, spread
+from firstspike.training.scenes import fields, forms, histology, sheets, specimens
+from firstspike.training.scenes.canvas import any_of, field_like, maybe, spread
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.scenes.sources import Sources
 
@@ -152,24 +152,42 @@ def _varied(rng: Generator, example: Example) -> Example:
     )
 
 
+def _in_colour(rng: Generator, real: Collections) -> Scene:
+    """Tissue or a culture. There are few real ones, and without more, colour would mean a photograph."""
+    if not real.sets or maybe(rng, 0.3):
+        return any_of(rng, [histology.glands, specimens.section, specimens.culture])(rng)
+    nuclei, *others = (real.pick(rng) for _ in range(3))
+    if maybe(rng, 0.35):
+        return specimens.merged(rng, nuclei, others)
+    tissue = histology.restained(rng, nuclei, others[0])
+    return specimens.section(rng, tissue) if maybe(rng, 0.35) else tissue
+
+
+def _illustrated(rng: Generator, sources: Sources) -> Scene:
+    if sources.photographs and maybe(rng, 0.25):
+        return sheets.plate(rng, sources)
+    return forms.form(rng, sources) if maybe(rng, 0.2) else sheets.sheet(rng, sources, 0.85)
+
+
 class LookMixture:
     def __init__(self, real_pages: Collections, real_fields: Collections, sources: Sources) -> None:
         pages = Pool(partial(page_scene, real=real_pages, sources=sources, desks=0.55), 120, 6)
         objects = Pool(partial(field_scene, real=real_fields, frames=0.25), 300, 5)
-        illustrated = Pool(partial(sheets.sheet, sources=sources, pictures=0.85), 100, 5)
         photographs = partial(sheets.photograph, sources=sources)
         self.makers: dict[Callable[[Generator], Scene], float] = {
             pages.pick: 0.34,
-            illustrated.pick: 0.16,
+            Pool(partial(_illustrated, sources=sources), 100, 4).pick: 0.2,
             real_pages.pick: 0.06 * bool(real_pages.sets),
-            objects.pick: 0.44,
-            real_fields.pick: 0.45 * bool(real_fields.sets),
-            photographs: 0.21 * bool(sources.photographs),
-            Pool(histology.glands, 60, 5).pick: 0.05,
+            objects.pick: 0.42,
+            real_fields.pick: 0.43 * bool(real_fields.sets),
+            photographs: 0.22 * bool(sources.photographs),
+            Pool(partial(_in_colour, real=real_fields), 60, 3).pick: 0.12,
+            fields.fibres: 0.02,
+            specimens.glow: 0.03,
             fields.plain: 0.06,
             fields.empty: 0.04,
         }
-        self.pool = Pool(lambda rng: example_of(rng, draw(rng, self.makers)(rng)), 5000, 4.5)
+        self.pool = Pool(lambda rng: example_of(rng, draw(rng, self.makers)(rng)), 4000, 6)
 
     def __call__(self, rng: Generator) -> list[Example]:
         return [_varied(rng, self.pool.pick(rng)) for _ in range(_IMAGES)]

@@ -14,6 +14,9 @@ _ENOUGH = 0.6  # a piece that is found this far costs nothing more
 _HOPELESS = 0.02  # caps the price of a piece that cannot be seen at all
 _FEW_PIECES = 8  # keeps one piece alone in its crop from ruling the batch
 _ENTROPY_WEIGHT = 2.0  # brings cross-entropy to about the size of the Dice term
+_TEMPERATURE = 2.0  # softens a teacher's log odds, so that its near misses teach too
+_TEACHER_WEIGHT = 5.0
+_TEACHER_WRONG = 2.0  # log odds against the truth, from which a teacher is ignored
 
 
 @dataclass(frozen=True)
@@ -66,3 +69,12 @@ def mask_loss(lead: Tensor, targets: Sequence[Target]) -> Tensor:
     overlap, total = (found * truth).sum((1, 2)), found.sum((1, 2)) + (truth * weight).sum((1, 2))
     dice = (2 * overlap + _DICE_SMOOTHING) / (total + _DICE_SMOOTHING)
     return _ENTROPY_WEIGHT * entropy + (1 - dice.mean()) + _lost_pieces(chance, targets)
+
+
+def distillation_loss(lead: Tensor, taught: Tensor, targets: Sequence[Target]) -> Tensor:
+    """Cross-entropy against a teacher's leads."""
+    truth = tensor([one.truth for one in targets], bool)
+    heeded = (taught.where(truth, -taught) > -_TEACHER_WRONG).float()
+    return _TEACHER_WEIGHT * torch.nn.functional.binary_cross_entropy_with_logits(
+        lead / _TEMPERATURE, (taught / _TEMPERATURE).sigmoid(), heeded
+    )

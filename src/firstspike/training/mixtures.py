@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from firstspike.training import objects, pages
 from firstspike.training.pool import Collections, Pool, draw
-from firstspike.training.scenes import fields, heaps, histology, sheets, specimens
+from firstspike.training.scenes import fields, forms, heaps, histology, sheets, specimens
 from firstspike.training.scenes import pages as page_scenes
 from firstspike.training.scenes.canvas import SIZE, any_of, maybe, spread
 from firstspike.training.scenes.desks import on_desk
@@ -42,6 +42,14 @@ _FIELDS = {
     specimens.chromatin: 0.1,
     specimens.glow: 0.06,
 }
+_SHEETS = {
+    sheets.sheet: 0.34,
+    sheets.banded: 0.14,
+    sheets.faded: 0.26,
+    forms.form: 0.16,
+    soiled: 0.24,
+    None: 0.36,  # a close-up
+}
 _CLOSE_UPS = {
     page_scenes.page: 0.38,
     page_scenes.flyleaf: 0.25,
@@ -74,7 +82,7 @@ def page_scene(rng: Generator, real: Collections, sources: Sources, desks: float
     if real.sets and maybe(rng, desks / 4):
         made = real.pick(rng)
         return on_desk(rng, made.level_for(1000 / np.sqrt(made.image.size) / 1.3), sources)
-    whole = draw(rng, {sheets.sheet: 0.36, sheets.banded: 0.16, sheets.faded: 0.24, soiled: 0.2, None: 0.36})
+    whole = draw(rng, _SHEETS)
     close_up = draw(rng, _CLOSE_UPS)
     made = whole(rng, sources) if whole else close_up(rng, sources.fonts)
     cropped = not whole and close_up is page_scenes.form  # on a desk, its frame would be the desk's edge

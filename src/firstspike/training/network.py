@@ -42,7 +42,7 @@ class TorchLayer(nn.Module):
         return nn.functional.conv2d(x, self.weight, self.bias, 1 + self.halves, self.field // 3)
 
 
-def _join(finer: Tensor, coarser: Tensor) -> Tensor:
+def join(finer: Tensor, coarser: Tensor) -> Tensor:
     return torch.cat([finer, nn.functional.interpolate(coarser, scale_factor=2)], 1)
 
 
@@ -53,7 +53,7 @@ def _join_ticks(finer: Tensor, coarser: Tensor) -> Tensor:
 class TorchNetwork(nn.Module):
     def __init__(self, plan: str, inputs: int) -> None:
         super().__init__()
-        self.layers = [TorchLayer(word) for word in plan.split()]
+        self.plan, self.layers = plan, [TorchLayer(word) for word in plan.split()]
         list(walk(self.layers, inputs, TorchLayer.connect, int.__add__))
         self.registered = nn.ModuleList(self.layers)
         self.layers[-1].weight.data *= 0.02
@@ -62,7 +62,7 @@ class TorchNetwork(nn.Module):
         def fire(layer: TorchLayer, signal: Tensor) -> Tensor:
             return layer(signal) if layer is self.layers[-1] else layer(signal).relu_()
 
-        return list(walk(self.layers, x, fire, _join))
+        return list(walk(self.layers, x, fire, join))
 
     def forward(self, x: Tensor) -> Tensor:
         with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16(x)):

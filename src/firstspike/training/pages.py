@@ -1,6 +1,6 @@
 """Training the surround of `pages` and `document`: its crops, and its loss."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,10 +18,10 @@ from firstspike.neurons import cells, centre, output
 from firstspike.neurons.cells import CELL, PATCH
 from firstspike.neurons.coding import REST_TICK, TICKS_PER_UNIT
 from firstspike.neurons.context import CHROMA_CELL, Colour
-from firstspike.neurons.network import add_context, colour_unit
+from firstspike.neurons.network import Learned, add_context, colour_unit
 from firstspike.training.crops import Crop
 from firstspike.training.damage import as_guessed, capture, noise
-from firstspike.training.losses import Target, mask_loss
+from firstspike.training.losses import Target, distillation_loss, mask_loss
 from firstspike.training.network import TorchNetwork, tensor, values_of
 from firstspike.training.scenes.canvas import blur, maybe, spread, waves
 from firstspike.training.scenes.pages import shadow, stains
@@ -186,7 +186,7 @@ def _enlarged(plane: Tensor, factor: int) -> Tensor:
     return functional.interpolate(plane[None, None], scale_factor=factor, mode="bilinear")[0, 0]
 
 
-def leads_of(network: TorchNetwork, samples: Sequence[Sample]) -> Tensor:
+def leads_of(network: Callable[[Tensor], Tensor], samples: Sequence[Sample]) -> Tensor:
     """Each pixel's log odds of ink."""
     # From patches of 2 x 2 cells to (crop, cell row, gain, cell column).
     gains = (
@@ -200,5 +200,17 @@ def leads_of(network: TorchNetwork, samples: Sequence[Sample]) -> Tensor:
     return torch.stack(leads)
 
 
-def loss_of(network: TorchNetwork, samples: Sequence[Sample]) -> Tensor:
-    return mask_loss(leads_of(network, samples), [sample.target for sample in samples])
+def _taught(teacher: Learned, samples: Sequence[Sample]) -> Tensor:
+    """A teacher's leads. It fires in whole ticks, which is several times as fast as in PyTorch."""
+    said = values_of(teacher(np.stack([sample.features for sample in samples])))
+    return leads_of(lambda _: said, samples)
+
+
+def loss_of(network: TorchNetwork, teachers: Sequence[Learned], samples: Sequence[Sample]) -> Tensor:
+    """With `teachers`, it also learns how sure they are of each pixel that they have right."""
+    leads, targets = leads_of(network, samples), [sample.target for sample in samples]
+    loss = mask_loss(leads, targets)
+    if teachers:
+        taught = torch.stack([_taught(teacher, samples) for teacher in teachers]).mean(0)
+        loss += distillation_loss(leads, taught, targets)
+    return loss

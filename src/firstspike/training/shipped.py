@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -27,6 +27,7 @@ from firstspike.training.mixtures import ObjectsMixture, PagesMixture
 from firstspike.training.network import DEVICE, TorchNetwork, from_spiking, to_spiking
 from firstspike.training.optimizer import Optimizer
 from firstspike.training.pool import Collections
+from firstspike.training.pruning import narrowed
 from firstspike.training.scenes.sources import Sources, files_in, font_families
 
 Layers = Mapping[str, tuple[Layer, ...]]
@@ -39,6 +40,7 @@ _PAGE_PLANS = {
 _WARM_UP = 60  # steps
 _ROUND = 250  # steps between checkpoints
 _WINDOW_BATCHES = 30  # batches whose activations set the neurons' windows
+_PRUNING_CROPS = 400
 _REFEREE_SHARE = 0.15  # of the surround's steps and time
 
 
@@ -110,11 +112,15 @@ def _objects_task(start: Layers, mixture: ObjectsMixture) -> Task:
     )
 
 
-def _surround_task(start: Layers, plan: str, mixture: PagesMixture) -> Task:
-    network = _network(start, "surround", plan, cells.PATCH_INPUTS)
+def _surround_task(start: Layers, plan: str, mixture: PagesMixture, teachers: Sequence[Path]) -> Task:
+    network, rng = _network(start, "surround", plan, cells.PATCH_INPUTS), default_rng(0)
     if "surround" not in start:  # a local threshold that leans to background
         network.layers[-1].bias.data.view(4, -1)[:, :2] = torch.tensor([-0.5, 0.4])
-    return Task({"surround": network}, mixture, partial(pages.loss_of, network), {"surround": pages.stimulus})
+    elif network.plan != plan:
+        crops = [pages.stimulus([mixture.sample(rng, 256)]) for _ in range(_PRUNING_CROPS)]
+        network = narrowed(network, plan, crops)
+    loss = partial(pages.loss_of, network, [weights_file.load(one).network("surround") for one in teachers])
+    return Task({"surround": network}, mixture, loss, {"surround": pages.stimulus})
 
 
 def _referee_task(start: Layers, surround: TorchNetwork, mixture: PagesMixture) -> Task:
@@ -142,6 +148,8 @@ def main(
     pdfs: Annotated[list[Path] | None, typer.Option(help="A folder of born-digital PDFs.")] = None,
     photographs: Annotated[list[Path] | None, typer.Option(help="A folder of JPEG photographs.")] = None,
     start: Annotated[Path | None, typer.Option(help="Weights to go on from.")] = None,
+    teacher: Annotated[list[Path] | None, typer.Option(help="Weights for pages to learn from too.")] = None,
+    plan: Annotated[str | None, typer.Option(help="Other layers for pages. A wider start is pruned.")] = None,
     steps: int = 20_000,
     minutes: Annotated[float, typer.Option(help="End after this time, if the steps take longer.")] = math.inf,
     workers: Annotated[int, typer.Option(help="Processes that make batches, to keep a GPU busy.")] = 0,
@@ -175,9 +183,8 @@ def main(
         task = _objects_task(begun, ObjectsMixture(real(OBJECT_GROUPS, 0.6), sources))
     else:
         scans = real(PAGE_GROUPS, 0.5)
-        task = _surround_task(
-            begun, _PAGE_PLANS[name], PagesMixture(scans, sources, 0.6 if name == "document" else 0.5)
-        )
+        mixture = PagesMixture(scans, sources, 0.6 if name == "document" else 0.5)
+        task = _surround_task(begun, plan or _PAGE_PLANS[name], mixture, teacher or [])
     run = Run(steps, 60 * minutes, rate, seed, workers)
     layers = dict(task.train(run, output.with_suffix(".checkpoint")))
     if name == "document":

@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from firstspike.neurons.colour import LUMA
+
 SIZE = 512
 
 
@@ -88,6 +90,14 @@ def field_like(rng: Generator, shape: tuple[int, ...], length: float, stretch: f
     """`waves` of any shape."""
     knots = [min(n, int(n / side) + 2) for n, side in zip(shape, (length * stretch, length), strict=False)]
     return cv2.resize(rng.standard_normal(knots, np.float32), shape[1::-1], interpolation=cv2.INTER_CUBIC)
+
+
+def colour_of(rng: Generator, grey: float, vivid: float = 0.6) -> np.ndarray:
+    """A colour of this brightness from 0 to 1. `vivid` is the chance that it has a hue."""
+    hue = rng.normal(0, 1, 3)
+    hue -= hue @ LUMA
+    most = np.where(hue > 0, (1 - grey) / hue, -grey / hue).min()
+    return np.asarray(grey + hue * most * rng.uniform(0.25, 1) * maybe(rng, vivid), np.float32)
 
 
 def maybe(rng: Generator, chance: float) -> bool:

@@ -5,8 +5,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 from numpy.random import Generator
+from skimage.measure import label
 
-from firstspike.training.scenes.canvas import any_of, blur, clouds, maybe, spread, step, warped, waves
+from firstspike.training.crops import Crop
+from firstspike.training.scenes.canvas import SIZE, any_of, blur, clouds, maybe, spread, step, warped, waves
 from firstspike.training.scenes.layouts import blobs, crowd, lattice, scatter
 from firstspike.training.scenes.lighting import per_object, profile
 from firstspike.training.scenes.scene import Scene
@@ -74,9 +76,36 @@ def glands(rng: Generator) -> Scene:
     nuclear *= 1 - np.float32(0.7) * marked
     nuclear += flesh * grain * (nests * rng.uniform(0, 0.3) + rng.uniform(0, 0.12)) * nuclear.max() / 3
 
+    return _stained(rng, nuclear, other, labels, brown)
+
+
+def _stained(
+    rng: Generator, nuclear: np.ndarray, other: np.ndarray, labels: np.ndarray, brown: bool
+) -> Scene:
+    """From the amounts of haematoxylin and of a second stain."""
     stains = np.array([_HAEMATOXYLIN, _DAB if brown else _EOSIN]) + rng.normal(0, 0.06, (2, 3))
     amounts = blur(np.dstack([nuclear, other]).astype(np.float32), spread(rng, 0.5, 1.3))
     glass = (rng.uniform(215, 252) + rng.normal(0, 4, 3)).astype(np.float32)
     rgb = np.exp(-1.5 * cv2.transform(amounts, stains.T.clip(0))) * glass
     made = Scene.of(rgb + spread(rng, 0.7, 4) * waves(rng, 1)[..., None], labels, False, "objects")
     return replace(made, keeps_colour=True)
+
+
+def borrowed(rng: Generator, scene: Scene, zoom: float) -> tuple[np.ndarray, np.ndarray]:
+    """A turned square of a real field: its tones from 0 to 1, and its labels."""
+    zoom = max(zoom, 0.6 * SIZE / min(scene.image.shape))  # more mirror images would make a pattern
+    linear = np.linalg.qr(rng.normal(size=(2, 2)))[0] / zoom
+    corner = rng.uniform(0.3, 0.7, 2) * scene.image.shape[::-1] - linear @ (SIZE / 2, SIZE / 2)
+    crop = Crop(np.hstack([linear, corner[:, None]]), SIZE, scene.image.shape)
+    tones = crop.of(scene.level_for(zoom).image).astype(np.float32) * (1 if scene.bright else -1)
+    low, high = np.quantile(tones[::4, ::4], [0.02, 0.99]).tolist()
+    return ((tones - low) / (high - low + 1)).clip(0, 1.5), label(crop.of(scene.labels, cv2.INTER_NEAREST))
+
+
+def restained(rng: Generator, nuclei: Scene, stroma: Scene) -> Scene:
+    """Real objects in haematoxylin, on the texture of another real micrograph."""
+    nuclear, labels = borrowed(rng, nuclei, spread(rng, 7, 24) / (nuclei.size or 16))
+    other = borrowed(rng, stroma, spread(rng, 0.3, 1.2))[0] + np.float32(rng.uniform(0, 0.4))
+    other *= step(clouds(rng, spread(rng, 60, 400)) + rng.uniform(0, 2.5), 0.05) * spread(rng, 0.3, 1.2)
+    nuclear = nuclear * spread(rng, 0.5, 1.5) + other * rng.uniform(0, 0.25)
+    return _stained(rng, nuclear, other * (1 - 0.6 * (labels > 0)), labels, maybe(rng, 0.45))

@@ -31,23 +31,40 @@ def _alphabet(font: Path) -> str:
     return _LATIN
 
 
+def _font(
+    rng: Generator, families: Sequence[Sequence[Path]], size: float
+) -> tuple[ImageFont.FreeTypeFont | ImageFont.ImageFont, str]:
+    """A font, and the letters of its script."""
+    if families and rng.random() < 0.95:
+        path = any_of(rng, any_of(rng, families))
+        return ImageFont.truetype(path, size), _alphabet(path)
+    return ImageFont.load_default(size), _LATIN
+
+
+def words(rng: Generator, families: Sequence[Sequence[Path]], size: float) -> list[np.ndarray]:
+    """Made-up words of one height, each with a space around it."""
+    (font, letters), made = _font(rng, families, size), []
+    bold = rng.uniform(0, size / 30) * (rng.random() < 0.3)
+    for length in rng.integers(2, 11, 12):
+        text = "".join(letters[pick] for pick in rng.integers(len(letters), size=length))
+        word = Image.new("L", (int(font.getlength(text) + size / 2), int(1.2 * size)))
+        ImageDraw.Draw(word).text((size / 4, 0.9 * size), text, 255, font, "ls", stroke_width=bold)
+        made.append(np.asarray(word, np.float32) / 255)
+    return made
+
+
 def type_set(rng: Generator, families: Sequence[Sequence[Path]], small: bool = False) -> np.ndarray:
     """Lines of made-up words, from fine print to headlines."""
     size = spread(rng, 8, 48) if rng.random() < 0.85 else spread(rng, 48, 170)
     size = spread(rng, 7.5, 16) if small else size
-    font: ImageFont.FreeTypeFont | ImageFont.ImageFont = ImageFont.load_default(size)
-    letters = _LATIN
-    if families and rng.random() < 0.95:
-        family = families[int(rng.integers(len(families)))]
-        path = family[int(rng.integers(len(family)))]
-        font, letters = ImageFont.truetype(path, size), _alphabet(path)
+    font, letters = _font(rng, families, size)
     bold, tall = int(size > 20 and rng.random() < 0.2), int(2 * size)
     lines = []
     for _ in range(3):  # setting type is slow, so a few lines are used again with a shift
         picks = rng.integers(len(letters), size=int(2.4 * SIZE / size))
-        words = "".join(" " if rng.random() < 0.15 else letters[pick] for pick in picks)
+        text = "".join(" " if rng.random() < 0.15 else letters[pick] for pick in picks)
         line = Image.new("L", (SIZE, tall))
-        ImageDraw.Draw(line).text((0, 0), words, 255, font, stroke_width=bold)
+        ImageDraw.Draw(line).text((0, 0), text, 255, font, stroke_width=bold)
         lines.append(np.asarray(line))
     canvas = np.zeros((SIZE + 2 * tall, SIZE), np.uint8)
     for y in range(rng.integers(tall), SIZE + tall, int(size * spread(rng, 1.0, 2.4))):

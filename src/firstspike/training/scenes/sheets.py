@@ -8,8 +8,18 @@ from numpy.random import Generator
 
 from firstspike.calibration.first_look import BOXES, PICTURES
 from firstspike.neurons.colour import LUMA
-from firstspike.training.scenes import pages
-from firstspike.training.scenes.canvas import SIZE, blur, clouds, field_like, maybe, spread, step, waves
+from firstspike.training.scenes import marks, pages
+from firstspike.training.scenes.canvas import (
+    SIZE,
+    blur,
+    clouds,
+    colour_of,
+    field_like,
+    maybe,
+    spread,
+    step,
+    waves,
+)
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.scenes.sources import Sources
 
@@ -48,14 +58,6 @@ def _band(rng: Generator, ink: np.ndarray, tallest: float = 400) -> Region:
     return slice(top, bottom + int(np.argmin(busy[bottom : bottom + 30]))), columns
 
 
-def _colour(rng: Generator, grey: float, vivid: float = 0.6) -> np.ndarray:
-    """A colour of this brightness from 0 to 1. `vivid` is the chance that it has a hue."""
-    hue = rng.normal(0, 1, 3)
-    hue -= hue @ LUMA
-    most = np.where(hue > 0, (1 - grey) / hue, -grey / hue).min()
-    return np.asarray(grey + hue * most * rng.uniform(0.25, 1) * maybe(rng, vivid), np.float32)
-
-
 def _screen(rng: Generator, share: np.ndarray) -> np.ndarray:
     """Halftone dots that cover this share of the paper."""
     y, x = (
@@ -69,6 +71,16 @@ def _screen(rng: Generator, share: np.ndarray) -> np.ndarray:
         else (np.cos(1.42 * x / period) + np.cos(1.42 * y / period)) / 2
     )
     return np.asarray(np.clip((wave - 0.9 + 1.8 * share) * 2.5 + 0.5, 0, 1))
+
+
+def _painted(rng: Generator, photo: np.ndarray) -> np.ndarray:
+    """As an illustrator would: outlines in pen, and washes of colour."""
+    grey, width = cv2.transform(photo, LUMA[None]), spread(rng, 0.8, 2)
+    ridges = blur(grey, 2 * width) - blur(grey, width)
+    lines = (ridges / (np.quantile(ridges[::4, ::4], rng.uniform(0.85, 0.96)) + 1e-3) - 0.6).clip(0, 1)
+    wash = cv2.medianBlur((photo * 255).astype(np.uint8), 5) / np.float32(255)
+    wash = (wash + (wash - grey[..., None]) * rng.uniform(0, 1.2)).clip(0, 1) ** spread(rng, 0.35, 0.9)
+    return np.asarray(wash * (1 - rng.uniform(0.4, 0.9) * lines[..., None]), np.float32)
 
 
 def _worn(rng: Generator, ink: np.ndarray) -> np.ndarray:
@@ -120,24 +132,24 @@ class _Print:
         rng, region = self.rng, (_band(self.rng, self.ink, 500)[0], slice(None))
         ink = _worn(rng, self.ink)[region] if maybe(rng, 0.35) else self.ink[region]
         ink = blur(ink, rng.uniform(0.4, 1) * softest) if maybe(rng, 0.4) else ink
-        self.lay(region, 1.0, _colour(rng, 1 - spread(rng, 0.13, 0.7), 0.5), ink)
+        self.lay(region, 1.0, colour_of(rng, 1 - spread(rng, 0.13, 0.7), 0.5), ink)
 
     def tint(self) -> None:
         rng, region = self.rng, _band(self.rng, self.ink)
         if maybe(rng, 0.33):
             dots = _screen(rng, np.full(self.ink[region].shape, rng.uniform(0.1, 0.4), np.float32))
             ground, colour = (
-                1 - dots[..., None] * (1 - _colour(rng, rng.uniform(0.1, 0.6), 0.3)),
-                _colour(rng, 0.1, 0),
+                1 - dots[..., None] * (1 - colour_of(rng, rng.uniform(0.1, 0.6), 0.3)),
+                colour_of(rng, 0.1, 0),
             )
         elif maybe(rng, 0.5):  # the print differs from its ground in hue, and hardly in brightness
             grey = rng.uniform(0.4, 0.8)
-            ground, colour = _colour(rng, grey, 1), _colour(rng, grey * rng.uniform(0.9, 1.04), 1)
+            ground, colour = colour_of(rng, grey, 1), colour_of(rng, grey * rng.uniform(0.9, 1.04), 1)
             if np.abs(ground - colour).max() < 0.25:
                 return
         else:
             grey = rng.uniform(0.42, 0.93)
-            ground, colour = _colour(rng, grey), _colour(rng, grey * rng.uniform(0.05, 0.5), 0.3)
+            ground, colour = colour_of(rng, grey), colour_of(rng, grey * rng.uniform(0.05, 0.5), 0.3)
         self.lay(region, ground, colour)
         self.known[region] = self.truth[region].any()
 
@@ -155,22 +167,29 @@ class _Print:
         if maybe(rng, 0.4):  # a heading in a box that is otherwise empty
             self.ink[region][rows[0] + max(int(rng.uniform(0.15, 0.6) * rows.size), 30) :] = 0
         grey = rng.uniform(0.05, 0.8)
-        self.lay(region, _colour(rng, grey), _colour(rng, rng.uniform(max(0.85, grey + 0.17), 1), 0.2))
+        self.lay(region, colour_of(rng, grey), colour_of(rng, rng.uniform(max(0.85, grey + 0.17), 1), 0.2))
         self.truth[region] ^= True
         self.maps[*region, BOXES] = 255
 
-    def picture(self, sources: Sources) -> None:
+    def picture(self, sources: Sources, whole_page: bool = False) -> None:
         rng = self.rng
         size = np.array(
             [spread(rng, 90, 700), spread(rng, 130, 720)] if maybe(rng, 0.65) else rng.uniform(400, 700, 2),
             int,
         )
-        region = tuple(slice(at, at + n) for at, n in zip(rng.integers(SIDE - size), size, strict=True))
+        size = rng.integers(450, 680, 2) if whole_page else size
+        corner = (
+            ((SIDE - size) * rng.uniform(0.3, 0.6, 2)).astype(int)
+            if whole_page
+            else rng.integers(SIDE - size)
+        )
+        region = tuple(slice(at, at + n) for at, n in zip(corner, size, strict=True))
         margin = tuple(slice(max(part.start - 9, 0), part.stop + 9) for part in region)
         self.ink[margin], self.light[margin], self.truth[margin], self.maps[margin] = 0, 1, False, 0
         photo = sources.photograph(rng, size.tolist()) * np.float32(
             spread(rng, 0.35, 1) ** maybe(rng, 0.3) / 255
         )
+        photo = _painted(rng, photo) if maybe(rng, 0.3) else photo
         grey = cv2.transform(photo, LUMA[None])
         style = rng.random()
         shown = (
@@ -205,7 +224,7 @@ class _Print:
         lines, pitch = np.zeros((SIDE, SIDE), bool), int(spread(self.rng, 10, 60))
         lines[::pitch] = True
         lines[:, ::pitch] |= maybe(self.rng, 0.5)
-        self.light[lines] *= _colour(self.rng, self.rng.uniform(0.7, 0.93))
+        self.light[lines] *= colour_of(self.rng, self.rng.uniform(0.7, 0.93))
         self.known &= self.truth | (cv2.dilate(lines.view(np.uint8), np.ones((3, 3), np.uint8)) == 0)
 
 
@@ -220,7 +239,7 @@ def _aged(rng: Generator, front: np.ndarray, density: float, softest: float) -> 
         back = blur(back, softest * rng.uniform(1, 2.2)) * pages.beside_print(front)
         dirt += density * rng.uniform(0.08, 0.45) * back
     brown = np.array([0.75, 1, 1.5], np.float32) ** rng.uniform(0, 1.3)
-    paper = np.array([1, 0.93, 0.75]) ** rng.uniform(0, 2) if maybe(rng, 0.6) else _colour(rng, 0.92, 0.4)
+    paper = np.array([1, 0.93, 0.75]) ** rng.uniform(0, 2) if maybe(rng, 0.6) else colour_of(rng, 0.92, 0.4)
     return cv2.merge([(1 - dirt * np.float32(b)) * np.float32(p) for b, p in zip(brown, paper, strict=True)])
 
 
@@ -237,7 +256,7 @@ def sheet(rng: Generator, sources: Sources, pictures: float = 0.3) -> Scene:
 
     density = rng.uniform(0.65, 0.95) if maybe(rng, 0.75) else spread(rng, 0.2, 0.65)
     made.lay(
-        (slice(None),) * 2, 1.0, _colour(rng, 1 - density, 0.3), _worn(rng, ink) if maybe(rng, 0.3) else ink
+        (slice(None),) * 2, 1.0, colour_of(rng, 1 - density, 0.3), _worn(rng, ink) if maybe(rng, 0.3) else ink
     )
     pale = rng.integers(1, 9) * maybe(rng, 0.45)
     for _ in range(pale):
@@ -257,6 +276,18 @@ def sheet(rng: Generator, sources: Sources, pictures: float = 0.3) -> Scene:
     return made.scanned(blur(light, softest * rng.uniform(0.4, 1)) if maybe(rng, 0.75) else light)
 
 
+def plate(rng: Generator, sources: Sources) -> Scene:
+    """A picture that has a page to itself, with a line or two of print in the margin."""
+    ink, words = np.zeros((SIDE, SIDE), np.float32), marks.words(rng, sources.fonts, spread(rng, 9, 24))
+    for top in SIDE - 70 + 28 * np.arange(rng.integers(3)):
+        line = np.hstack(words[rng.integers(10) :])[:, : SIDE - 100]
+        ink[top : top + len(line), (SIDE - line.shape[1]) // 2 :][:, : line.shape[1]] = line
+    made = _Print.blank(rng, ink)
+    made.lay((slice(None),) * 2, 1.0, colour_of(rng, rng.uniform(0.05, 0.4), 0.3))
+    made.picture(sources, whole_page=True)
+    return made.scanned(made.light * _aged(rng, made.ink, 0.3, 1) if maybe(rng, 0.5) else made.light)
+
+
 def banded(rng: Generator, sources: Sources) -> Scene:
     """A clean form or leaflet that is mostly tints and boxes."""
     ink = layout(rng, sources)
@@ -266,7 +297,7 @@ def banded(rng: Generator, sources: Sources) -> Scene:
         else cv2.resize(ink[SIDE // 4 : -SIDE // 4, SIDE // 4 : -SIDE // 4], (SIDE, SIDE))
     )
     made = _Print.blank(rng, ink)
-    made.lay((slice(None),) * 2, 1.0, _colour(rng, 0.12, 0))
+    made.lay((slice(None),) * 2, 1.0, colour_of(rng, 0.12, 0))
     for _ in range(12):
         (made.tint if maybe(rng, 0.85) else made.box)()
     return made.scanned(blur(made.light, rng.uniform(0.4, 1)))

@@ -51,7 +51,7 @@ class Sources:
         rows, columns = (max(int(length * zoom), 1) for length in shape[:2])
         top, left = rng.integers(whole.shape[0] - rows + 1), rng.integers(whole.shape[1] - columns + 1)
         part = whole[
-            top : top + rows, left : left + columns, rng.permutation(3) if maybe(rng, 0.3) else [0, 1, 2]
+            top : top + rows, left : left + columns, rng.permutation(3) if maybe(rng, 0.1) else [0, 1, 2]
         ]
         part = cv2.resize(part[:, :: any_of(rng, [-1, 1])], (shape[1], shape[0]))
         tones = 255 * np.linspace(0, 1, 256) ** spread(rng, 0.6, 1.6)

@@ -1,5 +1,6 @@
 """Whole specimens as a camera or a slide scanner sees them: plates, wells, cores, sections and cultures."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
@@ -17,6 +18,7 @@ from firstspike.training.scenes.canvas import (
     outline,
     spread,
     step,
+    warped,
     waves,
 )
 from firstspike.training.scenes.frames import in_dish
@@ -87,11 +89,8 @@ def well(rng: Generator) -> Scene:
 def core(rng: Generator) -> Scene:
     """A slice through a rock or a sinter: dark pores between grains, of which a few are much denser."""
     radius = spread(rng, 7, 28)
-    y, x = (
-        axis + np.float32(radius / 6) * waves(rng, radius) for axis in np.mgrid[:SIZE, :SIZE].astype("f4")
-    )
-    seeds = lattice(rng, radius, 1, 0, 0.35, islands=0)
-    grains = cv2.remap(crowd(seeds, 9 * radius), x, y, cv2.INTER_NEAREST, None, cv2.BORDER_REFLECT)
+    grains = crowd(lattice(rng, radius, 1, 0, 0.35, islands=0), 9 * radius)
+    grains = warped(rng, grains, radius / 6, radius, cv2.INTER_NEAREST, cv2.BORDER_REFLECT)
     gap = radius * (rng.uniform(0.02, 0.14) + 0.16 * waves(rng, 1.3 * radius))
     pores = blur((profile(grains)[0] < gap).astype(np.float32), 1) > 0.5
     solid = per_object(rng, grains, rng.uniform(0.75, 1), 0.02 * maybe(rng, 0.7)).clip(0, 2.2)
@@ -135,9 +134,8 @@ def culture(rng: Generator) -> Scene:
     labels = scatter(rng, lambda size: outline(rng, size, 0.5), radius, 0.3, 0.3, 2.5)
     distance, depth = profile(labels)
     inside = (labels > 0).astype(np.float32)
-    y, x = (axis + np.float32(40) * waves(rng, 200) for axis in np.mgrid[:SIZE, :SIZE].astype(np.float32))
     threads = waves(rng, spread(rng, 1.5, 5), stretch=spread(rng, 4, 30))
-    threads = cv2.remap(threads, x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
+    threads = warped(rng, threads, 40, 200, cv2.INTER_LINEAR, cv2.BORDER_REFLECT)
     nucleus = step(blur(depth * inside, radius / 8) - rng.uniform(0.55, 0.7), 0.02)
     dyes = [
         per_object(rng, labels, 0.5) * np.exp(rng.uniform(0.15, 0.5) * threads) * (1 - 0.6 * nucleus),
@@ -148,6 +146,16 @@ def culture(rng: Generator) -> Scene:
     rgb = rgb * rng.uniform(60, 170, 3).astype(np.float32) + spread(rng, 2, 20)
     rgb += spread(rng, 0.5, 5) * waves(rng, 1)[..., None]
     return Scene.of(rgb.clip(0, 255).astype(np.float32), labels, True, "objects")
+
+
+def merged(rng: Generator, nuclei: Scene, others: Sequence[Scene]) -> Scene:
+    """Real objects in one dye, and two other micrographs in the dyes of a cytoplasm."""
+    own, labels = histology.borrowed(rng, nuclei, spread(rng, 12, 90) / (nuclei.size or 16))
+    cells = step(blur((labels > 0).astype(np.float32), spread(rng, 8, 50)) - spread(rng, 0.01, 0.15), 0.02)
+    dyes = [cells * histology.borrowed(rng, one, spread(rng, 0.5, 2))[0] * (1 - 0.6 * own) for one in others]
+    rgb = np.dstack([*dyes, own])[..., [0, 1, 2] if maybe(rng, 0.7) else rng.permutation(3)]
+    rgb = rgb * rng.uniform(70, 230, 3) + spread(rng, 2, 20) + spread(rng, 0.5, 5) * waves(rng, 1)[..., None]
+    return replace(Scene.of(rgb.clip(0, 255).astype(np.float32), labels, True, "objects"), keeps_colour=True)
 
 
 def chromatin(rng: Generator) -> Scene:
