@@ -53,13 +53,16 @@ def run_file(
     files: Mapping[str, BinaryIO],
     every_page: bool = False,
 ) -> Any:
-    """Do the work that `start` makes. With a cluster, a worker does all of a file that fits in memory."""
-    work = start(document, progress)
-    if progress.executor.cluster is None or work.by_blocks:
+    """Do the work that `start` makes. A cluster's worker or another process may do all of a file."""
+    work, done = start(document, progress), None
+    whole = partial(_on_worker, start, source.absolute(), most_pixels, every_page, list(files))
+    if not work.by_blocks and progress.executor.cluster is not None:
+        (done,) = progress.executor.run([whole])
+    elif not work.by_blocks and progress.processes is not None:
+        done = progress.processes.attempt(source, whole)
+    if done is None:
         return work.run(files)
-    ((result, contents),) = progress.executor.run(
-        [partial(_on_worker, start, source.absolute(), most_pixels, every_page, list(files))]
-    )
+    result, contents = done
     for name, content in contents.items():
         files[name].write(content)
     return result

@@ -1,6 +1,7 @@
 """Running one job per file on threads, so that a bad file or an interruption costs only itself."""
 
 import errno
+import logging
 import sqlite3
 import threading
 import traceback
@@ -12,6 +13,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from firstspike.batch.processes import Processes
 from firstspike.batch.record import RecordError
 from firstspike.engine import pipeline
 from firstspike.engine.executors import Executor, in_order
@@ -69,6 +71,7 @@ class Progress:
 
     executor: Executor
     advance: Callable[[float], None]  # by a share of this file
+    processes: Processes | None = None
 
     @classmethod
     def alone(cls) -> Progress:
@@ -126,6 +129,8 @@ def run_jobs(
         1,
     )
     each = replace(executor, threads=max(executor.threads // jobs_at_once, 1), check=check)
+    here = executor.cluster is None and not pipeline.log.isEnabledFor(logging.INFO)  # they keep no log
+    processes = Processes(sources, (jobs_at_once - 1) * here)
 
     def attempt(index: int) -> Outcome:
         done = 0.0
@@ -139,7 +144,7 @@ def run_jobs(
         pipeline.source.set(str(sources[index]))
         start = perf_counter()
         try:
-            return job(index, Progress(each, step))
+            return job(index, Progress(each, step, processes))
         except Exception as error:
             return failure(sources[index], error)
         finally:
@@ -157,4 +162,5 @@ def run_jobs(
                 return
     finally:
         stop.set()
+        processes.close()
         pool.shutdown(cancel_futures=True)
