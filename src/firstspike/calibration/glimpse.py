@@ -27,8 +27,8 @@ def _halved(plane: np.ndarray, times: int = 1) -> np.ndarray:
 
 def _windows(energy: np.ndarray, square: int, shape: tuple[int, ...], side: int) -> list[tuple[slice, ...]]:
     """Windows of `side` pixels around busy places. `energy` has a value per `square` pixels of `shape`."""
-    order = np.argsort(energy, axis=None)
-    picks = np.unravel_index(order[[round(rank * (order.size - 1)) for rank in _RANKS]], energy.shape)
+    flat, ranks = energy.ravel(), (round(share * (energy.size - 1)) for share in _RANKS)
+    picks = np.unravel_index([np.argmax(flat == np.partition(flat, at)[at]) for at in ranks], energy.shape)
     corners = (np.transpose(picks) * square + (square - side) // 2).clip(
         0, np.maximum(np.array(shape) - side, 0)
     )
@@ -50,7 +50,9 @@ def views_of(pixels: np.ndarray, cells: Survey, finest: int = 0) -> list[View]:
     tone, level = _tone(cells.mean), 2
     while True:
         if level >= finest:
-            energy = _halved(np.square(tone - cv2.blur(tone, (7, 7))), 4)
+            detail = cv2.blur(tone, (7, 7))
+            detail -= tone
+            energy = _halved(np.square(detail, detail), 4)
             views += [(tone[window], level) for window in _windows(energy, _SQUARE, tone.shape, VIEW)]
         if max(tone.shape) <= VIEW:
             return [View(mirrored_to(view, (VIEW, VIEW)), at) for view, at in views]

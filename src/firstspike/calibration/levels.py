@@ -30,9 +30,9 @@ def _sample(cells: np.ndarray, inside: np.ndarray | None) -> np.ndarray:
 
 
 def quantiles(values: np.ndarray, *shares: float) -> list[int]:
-    """Of 16-bit levels. NumPy sorts those ten times as fast in 32 bits, unless the processor has AVX-512."""
-    ordered = np.sort(values.astype(np.int32))
-    return [int(ordered[round(share * (ordered.size - 1))]) for share in shares]
+    """Of 16-bit levels. NumPy selects with SIMD only in 32 bits, and only one rank at a time."""
+    wide = values.astype(np.int32)
+    return [int(np.partition(wide, rank)[rank]) for rank in (round(one * (wide.size - 1)) for one in shares)]
 
 
 def _shading(tone: np.ndarray, inside: np.ndarray | None, level: int) -> float:

@@ -77,9 +77,17 @@ def _tally(
             out[1 + index] += count
 
 
+@kernel
+def _found(grades: np.ndarray) -> int:
+    count = 0
+    for x in range(grades.size):
+        count += grades[x] >= FOREGROUND
+    return count
+
+
 def _median(values: np.ndarray, where: np.ndarray, usual: float) -> float:
-    some = np.sort(values[:, ::5][where[:, ::5]])
-    return float(some[len(some) // 2]) if some.size else usual
+    some = values[:, ::5][where[:, ::5]]
+    return float(np.partition(some, some.size // 2)[some.size // 2]) if some.size else usual
 
 
 def gather(
@@ -110,10 +118,7 @@ def gather(
     for y, x in np.ndindex(GRID, GRID):
         part = np.s_[downs[y] : downs[y + 1], acrosses[x] : acrosses[x + 1]]
         _tally(counts[y, x], edge, weak, strong, *(one[part].copy() for one in planes))
-    return [
-        int(cv2.countNonZero(cv2.threshold(grades, FOREGROUND - 1, 1, cv2.THRESH_BINARY)[1])),
-        (every * counts).tolist(),
-    ]
+    return [_found(grades.ravel()), (every * counts).tolist()]
 
 
 def total(tallies: Sequence[list[Any]]) -> Evidence:

@@ -30,7 +30,8 @@ def enlarged(plane: np.ndarray, factor: int, rows: slice | None = None) -> np.nd
 
 def log_like(values: np.ndarray, knee: float) -> np.ndarray:
     """Linear below `knee`, and logarithmic above it."""
-    sizes = np.abs(values)
+    sizes = np.abs(values).reshape(-1)
     sizes *= np.float32(1 / knee)
     sizes += 1
-    return np.copysign(np.log(sizes, sizes), values, sizes)
+    logs = cv2.log(sizes, sizes).reshape(values.shape)  # several times as fast as NumPy's
+    return np.copysign(logs, values, logs)
