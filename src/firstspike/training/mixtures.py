@@ -11,6 +11,7 @@ from firstspike.training.pool import Collections, Pool, draw
 from firstspike.training.scenes import fields, forms, heaps, histology, sheets, specimens
 from firstspike.training.scenes import pages as page_scenes
 from firstspike.training.scenes.canvas import SIZE, any_of, maybe, spread
+from firstspike.training.scenes.collages import collage
 from firstspike.training.scenes.desks import on_desk
 from firstspike.training.scenes.frames import framed
 from firstspike.training.scenes.scene import Scene
@@ -96,6 +97,11 @@ class ObjectsMixture:
         self.real, self.sources, self.pool = real, sources, Pool(self._scene, 500, 20)
 
     def _scene(self, rng: Generator) -> Scene:
+        if self.real.sets and maybe(rng, 0.28):
+            scene, stroma = self.real.pick(rng), self.real.pick(rng)
+            scene = collage(rng, scene) if maybe(rng, 0.75) else scene
+            stained = scene.bright and scene.countable and maybe(rng, 0.35)
+            return histology.restained(rng, scene, stroma) if stained else scene
         if maybe(rng, 0.97):
             return field_scene(rng, self.real, 0.14)
         made = any_of(rng, [page_scenes.poster, page_scenes.snapshot])(rng, self.sources.fonts)

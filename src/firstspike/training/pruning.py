@@ -14,7 +14,7 @@ _RIDGE = 1e-4  # of the inputs' mean square
 
 def _most_telling(activations: Tensor, count: int) -> list[int]:
     """The neurons from which the others are best predicted, picked one at a time."""
-    left, picks = activations.transpose(0, 1).flatten(1).cov().double(), []
+    left, picks = activations.transpose(0, 1).flatten(1).cov().double(), list[int]()
     for _ in range(count):
         explained = left.square().sum(0) / (left.diagonal() + 1e-9)
         explained[picks] = -1

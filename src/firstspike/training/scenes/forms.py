@@ -49,11 +49,12 @@ class _Form:
         rng, start = self.rng, self.top
         pitch, style = int(len(self.words[0]) * spread(rng, 1, 1.8)), rng.random()
         tint = _WHITE - (1 - self.accent) * np.float32(rng.uniform(0.1, 0.45))
-        head, lines = (self.accent, True) if maybe(rng, 0.7) else (tint, False), int(rng.integers(1, 9))
+        reverse, lines = maybe(rng, 0.7), int(rng.integers(1, 9))
+        head = self.accent if reverse else tint, reverse
         rows = [(lines, _WHITE, False) if style < 0.3 else (lines, *head)]
         if style > 0.5:
             bands = [_WHITE, tint if maybe(rng, 0.35) else _WHITE]
-            rows = [(1, *head), *((any_of(rng, [1, 1, 2, 3]), bands[n % 2], False) for n in range(lines))]
+            rows = [(1, *head)] + [(any_of(rng, [1, 1, 2, 3]), bands[n % 2], False) for n in range(lines)]
         breaks = [start]
         for count, fill, reverse in rows:
             if self.top + count * pitch < len(self.truth) - pitch:

@@ -105,7 +105,11 @@ def borrowed(rng: Generator, scene: Scene, zoom: float) -> tuple[np.ndarray, np.
 def restained(rng: Generator, nuclei: Scene, stroma: Scene) -> Scene:
     """Real objects in haematoxylin, on the texture of another real micrograph."""
     nuclear, labels = borrowed(rng, nuclei, spread(rng, 7, 24) / (nuclei.size or 16))
-    other = borrowed(rng, stroma, spread(rng, 0.3, 1.2))[0] + np.float32(rng.uniform(0, 0.4))
+    other, blots = borrowed(rng, stroma, spread(rng, 0.3, 1.2))
+    other += np.float32(rng.uniform(0, 0.4))
     other *= step(clouds(rng, spread(rng, 60, 400)) + rng.uniform(0, 2.5), 0.05) * spread(rng, 0.3, 1.2)
     nuclear = nuclear * spread(rng, 0.5, 1.5) + other * rng.uniform(0, 0.25)
-    return _stained(rng, nuclear, other * (1 - 0.6 * (labels > 0)), labels, maybe(rng, 0.45))
+    made = _stained(rng, nuclear, other * (1 - 0.6 * (labels > 0)), labels, brown := maybe(rng, 0.45))
+    return (
+        replace(made, known=(blots == 0) | (labels > 0)) if brown else made
+    )  # a brown blot may be a nucleus

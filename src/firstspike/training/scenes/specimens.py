@@ -38,6 +38,7 @@ def widened(rng: Generator, scene: Scene, longest: int = 1300) -> Scene:
     return replace(
         scene,
         image=np.pad(scene.image, extra, "symmetric"),
+        known=None if scene.known is None else np.pad(scene.known, extra, "symmetric"),
         labels=(labels + numbers.astype(np.uint16)) * (labels > 0),
         chroma=None if scene.chroma is None else np.pad(scene.chroma, [*extra, (0, 0)], "symmetric"),
     )
