@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from firstspike.training import objects, pages
 from firstspike.training.pool import Collections, Pool, draw
-from firstspike.training.scenes import fields, forms, heaps, histology, sheets, specimens
+from firstspike.training.scenes import fields, forms, heaps, histology, outlined, sheets, specimens
 from firstspike.training.scenes import pages as page_scenes
 from firstspike.training.scenes.canvas import SIZE, any_of, maybe, spread
 from firstspike.training.scenes.collages import collage
@@ -35,6 +35,9 @@ _FIELDS = {
     fields.fibres: 0.06,
     fields.plain: 0.12,
     fields.empty: 0.07,
+    outlined.bubbles: 0.08,
+    outlined.reliefs: 0.04,
+    outlined.grains: 0.05,
     specimens.plate: 0.09,
     specimens.well: 0.05,
     specimens.core: 0.04,

@@ -32,7 +32,7 @@ def _shapes(rng: Generator, sharp: bool) -> list[np.ndarray]:
         return [_oblong(rng, side, side * any_of(rng, [1, rng.uniform(0.3, 1)]))]
     if sort == "lump":
         return [outline(rng, 0.7 * side, any_of(rng, [0, 0.1, 0.35]), any_of(rng, [3, 5, 6, 40, 40]))]
-    radii = [spread(rng, 0.7 if sharp else 1.5, 3.5) for _ in range(rng.integers(1, 6))]
+    radii = [spread(rng, 0.35 if sharp else 1.5, 3.5) for _ in range(rng.integers(1, 6))]
     return [outline(rng, radius, 0, 12) for radius in radii]
 
 
@@ -53,11 +53,14 @@ def with_strangers(
         whole = pooled(drawn, _FINER) / np.float32(255)
         cover = whole * ground
         near = ground & (cv2.dilate((cover > 0).view(np.uint8), np.ones((13, 13), np.uint8)) > 0)
-        around, inside = image[near[::coarser, ::coarser]], cover >= 0.5
+        peak = max(float(cover.max()), 0.1)  # under 1 for a speck that is smaller than a pixel
+        around, inside = image[near[::coarser, ::coarser]], cover >= 0.5 * peak
         if around.size < 20 or not inside.any() or cover.sum() < 0.5 * whole.sum():
             continue
         low, high = np.quantile(around, [0.16, 0.84])
-        strength = max(abs(contrast) * spread(rng, 0.015, 1.5), (high - low) / 2 * spread(rng, *_CLEAR))
+        strength = max(
+            abs(contrast) * spread(rng, 0.015, 1.5), (high - low) / 2 / peak * spread(rng, *_CLEAR)
+        )
         light = blur(pooled(cover, coarser), spread(rng, 0.3, 0.5 if inside.sum() < 40 else 1.2) / coarser)
         image += np.float32(np.copysign(strength, contrast)) * light
         # Where other objects cut it, each part is an object.

@@ -44,6 +44,12 @@ class _Form:
         self.light[region] = fill + ink[..., None] * ((_WHITE if reverse else self.black) - fill)
         self.truth[region], self.maps[*region, BOXES] = inked(ink) ^ reverse, 255 * reverse
 
+    def banner(self, words: list[np.ndarray]) -> None:
+        """A title on a fill that runs off the top of the page, and is no desk."""
+        pitch = min(int(len(words[0]) * spread(self.rng, 1.2, 4)), len(self.truth) // 2)
+        replace(self, words=words, top=0).cell(slice(None), 1, pitch, self.accent, True)
+        self.top = pitch + self.top // 2
+
     def block(self, edges: np.ndarray) -> None:
         """A paragraph, a box or a table between these column edges."""
         rng, start = self.rng, self.top
@@ -87,6 +93,8 @@ def form(rng: Generator, sources: Sources) -> Scene:
         np.zeros((*shape, 3), np.uint8),
         int(rng.integers(width // 8)),
     )
+    if maybe(rng, 0.3):
+        made.banner(marks.words(rng, sources.fonts, size * spread(rng, 1, 3)))
     margin = int(rng.integers(2, width // 8))
     while made.top < shape[0] - 4 * size:
         shares = np.cumsum([0, *rng.uniform(1, 3, rng.integers(1, 7))])
