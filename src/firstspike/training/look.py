@@ -23,7 +23,8 @@ from firstspike.training.mixtures import field_scene, page_scene
 from firstspike.training.network import TorchNetwork, tensor, values_of
 from firstspike.training.pool import Collections, Pool, draw
 from firstspike.training.scenes import fields, forms, histology, sheets, specimens
-from firstspike.training.scenes.canvas import any_of, field_like, maybe, spread
+from firstspike.training.scenes.canvas import SIZE, any_of, field_like, maybe, spread
+from firstspike.training.scenes.pages import shadow
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.scenes.sources import Sources
 
@@ -84,7 +85,9 @@ def example_of(rng: Generator, scene: Scene) -> Example:
         image += (
             body * scene.contrast * spread(rng, 0.03, 0.35) * field_like(rng, image.shape, spread(rng, 2, 14))
         )
-    if maybe(rng, 0.2):
+    if scene.kind == "page" and maybe(rng, 0.15):
+        image *= cv2.resize(shadow(rng, SIZE), size)
+    elif maybe(rng, 0.2):
         image *= np.exp(0.2 * field_like(rng, image.shape, max(size) * spread(rng, 0.3, 1)))
     if scene.kind == "objects" and scene.bright and image.size < 600**2 and maybe(rng, 0.1):
         image = few_photons(rng, image, scene.levels[0], scene.contrast + 1e-3)
@@ -166,7 +169,7 @@ def _in_colour(rng: Generator, real: Collections) -> Scene:
 def _illustrated(rng: Generator, sources: Sources) -> Scene:
     if sources.photographs and maybe(rng, 0.25):
         return sheets.plate(rng, sources)
-    return forms.form(rng, sources) if maybe(rng, 0.2) else sheets.sheet(rng, sources, 0.85)
+    return forms.form(rng, sources) if maybe(rng, 0.3) else sheets.sheet(rng, sources, 0.85)
 
 
 class LookMixture:

@@ -13,6 +13,7 @@ from firstspike.training.scenes.sources import Sources
 def _desk(rng: Generator, shape: tuple[int, ...], sources: Sources) -> tuple[np.ndarray, np.ndarray]:
     """Its grey levels, and its chroma per grey level."""
     kind, hue = rng.random(), rng.normal([-0.15, 0.1], 0.15).astype(np.float32) * maybe(rng, 0.5)
+    hue *= np.float32(spread(rng, 1, 4) ** maybe(rng, 0.4))
     if kind < 0.1:
         return np.full(shape, any_of(rng, [0, 0, 255]), np.float32), 0 * hue
     if kind < 0.18 and sources.photographs:
@@ -27,6 +28,9 @@ def _corners(rng: Generator, size: np.ndarray, far: bool) -> np.ndarray:
     """Where a page's corners lie in its image. Unless it is seen from `far`, it may run off some sides."""
     widest = spread(rng, 0.03, 0.35)
     margins = np.where(rng.random((2, 2)) < 0.7, widest * rng.uniform(0.3, 1, (2, 2)), -0.02)
+    if maybe(rng, 0.25):  # a scan that reaches past one edge alone
+        margins = np.where(np.arange(4).reshape(2, 2) == rng.integers(4), spread(rng, 0.04, 0.3), -0.04)
+        widest = 0.05
     if far:
         widest, margins = 0.35, rng.uniform(0.15, 0.36) + rng.uniform(-0.06, 0.06, (2, 2))
     (left, top), (right, bottom) = margins[0], 1 - margins[1]
@@ -61,7 +65,7 @@ def on_desk(rng: Generator, scene: Scene, sources: Sources) -> Scene:
         stripes = leaves[(beyond / spread(rng, 1, 4)).astype(int) % leaves.size] * np.float32(
             spread(rng, 0.35, 1.1)
         )
-        desk = np.where(beyond < spread(rng, 5, 120), stripes, desk)
+        desk = np.where(beyond < spread(rng, 5, 250), stripes, desk)
     if maybe(rng, 0.5):
         desk *= 1 - rng.uniform(0.3, 0.9) * np.exp(-beyond / spread(rng, 1, 12))
     cover = blur(paper.astype(np.float32), spread(rng, 0.4, 2.5))

@@ -34,7 +34,10 @@ class _Form:
         """A few words per line. In `reverse` they are white, and the fill is the ink."""
         rng, region = self.rng, (slice(self.top, self.top + lines * pitch), columns)
         height, width = self.truth[region].shape
-        ink, most = np.zeros((height + 2 * pitch, width), np.float32), int(spread(rng, 1, 12))
+        ink, most = (
+            np.zeros((height + 2 * pitch, width), np.float32),
+            int(spread(rng, 1, 5 if lines == 1 else 12)),
+        )
         for line in range(lines):
             if line == 0 or maybe(rng, 0.7):
                 text = np.hstack([any_of(rng, self.words) for _ in range(rng.integers(most) + 1)])[:, :width]
@@ -53,7 +56,7 @@ class _Form:
     def block(self, edges: np.ndarray) -> None:
         """A paragraph, a box or a table between these column edges."""
         rng, start = self.rng, self.top
-        pitch, style = int(len(self.words[0]) * spread(rng, 1, 1.8)), rng.random()
+        pitch, style = int(len(self.words[0]) * spread(rng, 1, 1.3 if maybe(rng, 0.5) else 2.2)), rng.random()
         tint = _WHITE - (1 - self.accent) * np.float32(rng.uniform(0.1, 0.45))
         reverse, lines = maybe(rng, 0.7), int(rng.integers(1, 9))
         head = self.accent if reverse else tint, reverse
@@ -81,8 +84,8 @@ class _Form:
 
 def form(rng: Generator, sources: Sources) -> Scene:
     size = spread(rng, 8, 26)
-    width = int(min(size * rng.uniform(35, 70), 1000))
-    shape, grey = (int(width * rng.uniform(0.7, 1.42)), width), rng.uniform(0.1, 0.72)
+    width = int(min(size * rng.uniform(35, 75), 1100))
+    shape, grey = (int(width * rng.uniform(0.7, 1.42)), width), rng.triangular(0.05, 0.55, 0.75)
     made = _Form(
         rng,
         marks.words(rng, sources.fonts, size),
@@ -93,7 +96,7 @@ def form(rng: Generator, sources: Sources) -> Scene:
         np.zeros((*shape, 3), np.uint8),
         int(rng.integers(width // 8)),
     )
-    if maybe(rng, 0.3):
+    if maybe(rng, 0.2):
         made.banner(marks.words(rng, sources.fonts, size * spread(rng, 1, 3)))
     margin = int(rng.integers(2, width // 8))
     while made.top < shape[0] - 4 * size:

@@ -47,8 +47,8 @@ def words(rng: Generator, families: Sequence[Sequence[Path]], size: float) -> li
     bold = rng.uniform(0, size / 30) * (rng.random() < 0.3)
     for length in rng.integers(2, 11, 12):
         text = "".join(letters[pick] for pick in rng.integers(len(letters), size=length))
-        word = Image.new("L", (int(font.getlength(text) + size / 2), int(1.2 * size)))
-        ImageDraw.Draw(word).text((size / 4, 0.9 * size), text, 255, font, "ls", stroke_width=bold)
+        word = Image.new("L", (int(font.getlength(text) + size / 2), int(1.05 * size)))
+        ImageDraw.Draw(word).text((size / 4, 0.82 * size), text, 255, font, "ls", stroke_width=bold)
         made.append(np.asarray(word, np.float32) / 255)
     return made
 
