@@ -59,7 +59,7 @@ Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace files that were edited, or that firstspike did not write.")
 ]
 MaxPixels = Annotated[int, Option(min=1, help="The most pixels to hold in memory at once.")]
-Workers = Annotated[int | None, Option(min=1, help="Threads.  [default: one per core]")]
+Workers = Annotated[int | None, Option(min=1, help="Threads or processes.  [default: one per core]")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on the Dask cluster at this address.")
 ]
