@@ -78,6 +78,26 @@ def test_a_page_in_other_colours(name, degrees):
     check_page(name, np.rint(255 * cv2.cvtColor(tones, cv2.COLOR_YCrCb2RGB).clip(0, 1)).astype("u1"), *truths)
 
 
+@pytest.mark.parametrize("fill", [(60, 90, 160), (200, 80, 60), (110, 170, 90), (120, 120, 120)])
+@pytest.mark.parametrize("size", [14, 30])
+def test_the_header_bars_of_a_table_are_solid(fill, size):
+    pitch = int(1.5 * size)
+    words = np.zeros((40 * pitch, 44 * size), np.uint8)
+    for row, column in np.ndindex(36, 4):
+        place, text = ((3 + 10 * column) * size, (row + 3) * pitch - size // 2), ("Date", "Amount", "Item no")
+        cv2.putText(
+            words, text[(row + column) % 3], place, cv2.FONT_HERSHEY_DUPLEX, size / 30, 255, 1, cv2.LINE_AA
+        )
+    bars, cover = np.zeros(words.shape, bool), words[..., None] / 255
+    for row in (4, 15, 27):
+        bars[row * pitch : (row + 1) * pitch, 2 * size : -2 * size] = True
+    image = np.where(bars[..., None], fill + cover * np.subtract(255, fill), 255 - 240 * cover)
+    black = ~fs.segment(np.rint(image).astype(np.uint8))
+    assert black[bars & (words < 30)].mean() > 0.95
+    assert black[bars & (words > 200)].mean() < 0.1
+    assert black[~bars & (words > 200)].mean() > 0.95
+
+
 def photographed(light):
     return grainy(cv2.GaussianBlur(20.0 + light, (0, 0), 0.6))
 
