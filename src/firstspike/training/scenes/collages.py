@@ -28,9 +28,11 @@ def _cuttings(scene: Scene) -> Iterator[np.ndarray]:
 
 def collage(rng: Generator, scene: Scene) -> Scene:
     """From the objects of one grey field, on its own ground. A field with too few comes back as it is."""
+    if not scene.countable:
+        return scene
     small = scene.resized(min(_SIZE / (scene.size or _SIZE), 1))
     cuttings, ground = list(_cuttings(small)), small.image[small.labels == 0]
-    if len(cuttings) < 3 or ground.size < 100 or scene.keeps_colour or not scene.countable:
+    if len(cuttings) < 3 or ground.size < 100:
         return scene
     low, level, high = np.quantile(ground, [0.2, 0.4, 0.6]).tolist()
     shape, shade = (_SIDE, _SIDE), rng.uniform(0.1, 0.7) * (scene.bright and maybe(rng, 0.6))
