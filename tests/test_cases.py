@@ -137,6 +137,13 @@ def test_hairlines_are_kept(model):
     assert objects[truth & ~opened(truth, 3)].mean() >= 0.9
 
 
+@pytest.mark.parametrize("weights", ["pages", "document"])
+@pytest.mark.parametrize("size", [10, 30])
+def test_hairlines_are_kept_where_the_usual_stroke_is_wide(weights, size):
+    _, truth, objects = found("hairlines", fs.Adaptive(weights, size=size))
+    assert objects[truth & ~opened(truth, 3)].mean() >= 0.9
+
+
 @on_pages
 def test_text_in_the_gutter_is_kept(model):
     _, truth, objects = found("gutter", model)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from pictures import case, coloured, field, predictor_of
+from scipy import ndimage
 
 import firstspike as fs
 from firstspike import tiling
@@ -57,6 +58,15 @@ def test_a_grey_page(name, shipped):
     assert decided.mean() > (0.99 if refereed else 0.999)
     assert found.mean() > 0.05
     assert np.array_equal(found[decided], leads[decided] > 0)
+
+
+def test_a_page_with_wide_strokes():
+    crop = case("noisy-page")[0][128:188, 192:262].repeat(2, 0).repeat(2, 1)
+    pages, piece = predictor_of(crop, fs.Adaptive("pages", "dark", size=12)).specialist, whole(crop)
+    full, shrunk = (page_leads(pages, pages.inputs(piece, scale)) for scale in (1, 2))
+    delays = ndimage.zoom(np.maximum(shrunk, -2), 2, order=1, mode="nearest", grid_mode=True)
+    leads = pages.with_maps(piece, 0, full + delays + pages.shift)
+    assert np.allclose(leads, fired(pages, piece, "lead"), atol=0.01)
 
 
 def with_random_context(shipped):

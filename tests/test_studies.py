@@ -12,7 +12,6 @@ from hypothesis import given
 from hypothesis.extra import numpy as arrays
 from pictures import CASES, case, coloured, discs, field, grainy, load, page
 from PIL import Image
-from scipy import ndimage
 
 import firstspike as fs
 from firstspike import studies
@@ -190,13 +189,15 @@ def test_every_kind_is_explained_by_the_neuron_that_decides_it(model, network, c
     assert ("Outside the field" in titles, "Boxes" in titles) == (network != "paper", network == "pages")
 
 
-def test_a_page_with_wide_strokes_is_explained_at_its_working_scale():
-    image, ink = (one.repeat(4, 0).repeat(4, 1) for one in (GREY[:60, :90], INK[:60, :90]))
-    for inside in True, False:
-        at = np.argwhere(ndimage.binary_erosion(ink == inside, iterations=4))[0]
-        story = studies.explain(image, at, fs.Adaptive("pages", "dark", size=12))
-        assert (story.scale, "1/2 size" in story.note) == (2, True)
-        assert (story.fired <= story.deadline, story.white) == (inside, not inside)
+def test_the_shrunk_copy_of_a_page_with_wide_strokes_is_in_the_deadline():
+    image = cv2.resize(GREY[:60, :90], None, fx=4, fy=4)
+    both, alone = (fs.Adaptive("pages", "dark", size=size) for size in (12, 3))
+    mask = fs.segment(image, both)
+    moved = np.argwhere(mask != fs.segment(image, alone))
+    for at in map(tuple, moved[[0, len(moved) // 2, -1]]):
+        story = studies.explain(image, at, both)
+        assert "1/2 size" in story.note
+        assert story.white == (story.fired > story.deadline) == mask[at]
 
 
 def test_an_explanation_says_when_the_neuron_is_overruled():

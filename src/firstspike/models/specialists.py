@@ -29,7 +29,8 @@ _PAGE_TILE_COLUMNS = 3584
 _LEAST_TILE_ROWS = 768  # below this, the halo costs more than another thread saves
 _CENTRE_REACH = 3 * CELL  # the features' neighbourhood, and the fields of the centre and the referee
 _COLOUR_REACH = 6 * PATCH
-_WIDEST_STROKE = 9.0  # pixels. A page with wider ones is halved until they are below this.
+_WIDEST_STROKE = 9.0  # pixels. A page with wider ones is also fired at a size where they are below this.
+_LONGEST_VETO = 2.0  # log odds. That copy cannot see hairlines, so it may only turn down close calls.
 _OBJECTS_TILE, _LARGEST_TILE = 1280, 3072  # per side, in working pixels and in the image's
 _BAND_PIXELS = 150_000  # that are interpolated at a time, so that they stay in cache
 LONGEST_LEAD = 16.0  # log odds: the lead of an `objects` neuron that fires as its window opens
@@ -121,7 +122,7 @@ class Pages(_Learned):
 
     @property
     def scale(self) -> int:
-        """Pixels of the image per working pixel."""
+        """Pixels of the image per pixel of its shrunk copy, or 1 if it needs none."""
         halvings = math.floor(math.log2(self.size / _WIDEST_STROKE)) + 1
         return int(2 ** min(max(halvings, 0), 2)) if "stroke_scale" in self.weights.input else 1
 
@@ -140,31 +141,28 @@ class Pages(_Learned):
         most = (rows, columns) if (height, width) == tuple(shape) else (shape[0], shape[1])
         return _tiles(shape, most, self.reach * self.scale, stride, within)
 
-    def inputs(self, piece: Piece) -> network.Inputs:
+    def inputs(self, piece: Piece, scale: int = 1) -> network.Inputs:
         pixels, level, span = piece.pixels, self.level, self.span
-        if self.scale > 1:
-            pixels, level, span = (
-                frozen(pooled(objects.fire_input(pixels, level, span), self.scale)),
-                0.0,
-                1.0,
-            )
-        maps = self.maps.over(piece.region, PATCH * self.scale) if "maps" in self.weights.input else None
+        if scale > 1:
+            pixels, level, span = frozen(pooled(objects.fire_input(pixels, level, span), scale)), 0.0, 1.0
+        maps = self.maps.over(piece.region, PATCH * scale) if "maps" in self.weights.input else None
         if maps is not None:
             # Where the first look is unsure of the field, the content stays: a chance under a half
             # becomes 0, and one that is sure is left as it is.
             outside = maps[..., OUTSIDE]
             outside[:] = ((outside - 0.5) / (_SURE_MAP - 0.5)).clip(0, outside)
-        return network.Inputs(pixels, level, span, self.chroma(piece, CHROMA_CELL * self.scale), maps)
+        return network.Inputs(pixels, level, span, self.chroma(piece, CHROMA_CELL * scale), maps)
 
-    def _at_full_size(
-        self, piece: Piece, bands: Iterator[tuple[int, np.ndarray]]
-    ) -> Iterator[tuple[int, np.ndarray]]:
+    def _respond(self, piece: Piece, scale: int) -> network.Response:
+        return network.respond(self.inputs(piece, scale), self.weights.network("surround"), self.stride)
+
+    def delays(self, piece: Piece) -> np.ndarray | None:
+        """Per pixel of the shrunk copy, the log odds by which it delays the deadlines at full size."""
         if self.scale == 1:
-            yield from ((piece.rows.start + top, values) for top, values in bands)
-            return
-        whole = np.concatenate([values.copy() for _, values in bands])
-        for rows in _bands(piece):
-            yield rows.start, enlarged(whole, self.scale, rows)[:, : piece.pixels.shape[1]]
+            return None
+        response = self._respond(piece, self.scale)
+        bands = response.leads(slice(0, len(response.window)), 0.0, None)
+        return np.concatenate([np.maximum(lead, -_LONGEST_VETO) for _, lead in bands])
 
     def _sure_of(self, which: int, piece: Piece, top: int, count: int) -> np.ndarray | None:
         """Where a map is sure in some rows of a piece, or None for nowhere."""
@@ -189,17 +187,18 @@ class Pages(_Learned):
         return np.where(pictures & black[top - first :][: len(lead)], np.float32(np.inf), lead)
 
     def fire(self, piece: Piece, names: Collection[str]) -> Iterator[Rows]:
-        inputs = self.inputs(piece)
-        response = network.respond(inputs, self.weights.network("surround"), self.stride)
-        rows = piece.rows if self.scale == 1 else slice(0, len(inputs.pixels))
+        response, first = self._respond(piece, 1), piece.rows.start
         if "lead" in names:
             referee = self.weights.network("referee") if "referee" in self.weights.networks else None
-            for top, lead in self._at_full_size(piece, response.leads(rows, self.shift, referee)):
-                yield "lead", top, self.with_maps(piece, top, lead)
+            delays = self.delays(piece)
+            for top, lead in response.leads(piece.rows, self.shift, referee):
+                rows = slice(first + top, first + top + len(lead))
+                if delays is not None:
+                    lead += enlarged(delays, self.scale, rows)[:, : lead.shape[1]]
+                yield "lead", rows.start, self.with_maps(piece, rows.start, lead)
         if "times" in names:
-            ticks = ((strip.top, strip.mixed_centre()) for strip in response.strips(rows, 0.0))
-            for top, band in self._at_full_size(piece, ticks):
-                yield "times", top, _times(band / centre.LAST_TICK)
+            for strip in response.strips(piece.rows, 0.0):
+                yield "times", first + strip.top, _times(strip.mixed_centre() / centre.LAST_TICK)
 
 
 def _times(early: np.ndarray) -> np.ndarray:

@@ -53,7 +53,7 @@ class Neuron:
 
     Attributes:
         model: The network that it belongs to: "paper", "pages" or "objects".
-        reach, scale: Its field reaches `reach` neurons each way, and these are `scale` pixels apart.
+        reach: How many pixels its field reaches each way.
         synapses: Its input spikes in order of arrival, each with its source and its weight.
         potential: (time in ms, potential in `unit`) along its course.
         threshold, fired, deadline: It fires at `fired` (inf for never), on reaching `threshold`.
@@ -61,7 +61,6 @@ class Neuron:
 
     model: str
     reach: int
-    scale: int
     synapses: list[Synapse] = field(repr=False)
     potential: np.ndarray = field(repr=False)
     unit: str
@@ -120,7 +119,7 @@ class Explanation(Neuron):
     def _show(self, axes: Axes, reach: int, title: str) -> np.ndarray:
         (row, column), (top, left) = self.at, (max(place - reach, 0) for place in self.at)
         near = np.s_[top : row + reach + 1, left : column + reach + 1]
-        part, own = self.plane[near].astype(float), self.reach * self.scale
+        part, own = self.plane[near].astype(float), self.reach
         edges = left - 0.5, left + part.shape[1] - 0.5, top + part.shape[0] - 0.5, top - 0.5
         axes.imshow(self._pixels(near), "gray", extent=edges, interpolation="nearest")
         box = (own if reach > own else 0) + 0.5
@@ -134,7 +133,7 @@ class Explanation(Neuron):
         return part
 
     def _draw_field(self, axes: Axes) -> None:
-        reach = self.reach * self.scale
+        reach = self.reach
         part = self._show(axes, reach, "Receptive field")
         top, left = (max(place - reach, 0) for place in self.at)
         finite = part[np.isfinite(part)]
@@ -169,7 +168,7 @@ class Explanation(Neuron):
             panels = rows[0].subgridspec(1, 1 + len(self.look.maps)).subplots(squeeze=False)
             self._draw_look([*panels.flat], self.look)
         where, heard, weights = rows[1].subgridspec(1, 3).subplots(squeeze=False).flat
-        self._show(where, self.reach * self.scale + _CONTEXT, "Where it lies")
+        self._show(where, self.reach + _CONTEXT, "Where it lies")
         self._draw_field(heard)
         self._draw_weights(weights)
         spikes, course = figure.add_subplot(rows[2]), figure.add_subplot(rows[3])

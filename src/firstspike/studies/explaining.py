@@ -20,6 +20,7 @@ from firstspike.neurons import objects, objects_reference, pages_reference, pape
 from firstspike.neurons.centre import MARGIN
 from firstspike.neurons.output import WINDOW_MS
 from firstspike.neurons.ramp_reference import Output, potentials
+from firstspike.neurons.resampling import enlarged
 from firstspike.pixels import Planes
 from firstspike.reports.explanation import Explanation, Look, Neuron, Synapse
 from firstspike.studies.subject import grey_levels, one_plane
@@ -47,7 +48,7 @@ def _paper(plane: np.ndarray, at: tuple[int, int], model: Paper) -> Neuron:
         )
     synapses = [Synapse("input", spike.down, spike.across, spike.time, spike.weight) for spike in spikes]
     return Neuron(
-        *("paper", model.field // 2, 1, synapses, np.array(curve), "mV"),
+        *("paper", model.field // 2, synapses, np.array(curve), "mV"),
         *(model.v_threshold, fired, float(model.t_threshold)),
     )
 
@@ -80,16 +81,17 @@ def _ramp(
 
 
 def _page(pages: Pages, piece: Piece, at: tuple[int, int]) -> Neuron:
-    inputs, weights, place = pages.inputs(piece), pages.weights, (at[0] // pages.scale, at[1] // pages.scale)
+    inputs, weights, delays = pages.inputs(piece), pages.weights, pages.delays(piece)
     output = pages_reference.simulate(inputs, weights.network("surround"), pages.stride)
     if "referee" in weights.networks:
         output = pages_reference.refereed(inputs, output, weights.network("referee"))
     # With grey weights that sum to 1, the potential is a mean of the inputs' leads, in ms.
     grey = [layer != "colour" for layer, *_ in output.sources]
-    unit = float(output.weights[place][grey].sum()) * output.end / WINDOW_MS
-    synapses, curve, fired = _ramp(output, place, unit, 0.0, WINDOW_MS, 1.0)
-    deadline = 2 * WINDOW_MS + (float(output.bias[place]) + pages.shift) / unit
-    return Neuron("pages", MARGIN, pages.scale, synapses, curve, "ms of lead", WINDOW_MS, fired, deadline)
+    unit = float(output.weights[at][grey].sum()) * output.end / WINDOW_MS
+    synapses, curve, fired = _ramp(output, at, unit, 0.0, WINDOW_MS, 1.0)
+    delay = pages.shift + (0.0 if delays is None else float(enlarged(delays, pages.scale)[at]))
+    deadline = 2 * WINDOW_MS + (float(output.bias[at]) + delay) / unit
+    return Neuron("pages", MARGIN, synapses, curve, "ms of lead", WINDOW_MS, fired, deadline)
 
 
 def _object(specialist: Objects, piece: Piece, at: tuple[int, int]) -> Neuron:
@@ -100,7 +102,7 @@ def _object(specialist: Objects, piece: Piece, at: tuple[int, int]) -> Neuron:
     output = objects_reference.simulate(*coded, response, specialist.scale, pixel)
     synapses, curve, fired = _ramp(output, (0, 0), 1.0, output.bias.item(), LONGEST_LEAD, rise)
     reach, deadline = int(specialist.scale) // 2 + 1, 1.5 * WINDOW_MS + specialist.shift / rise
-    return Neuron("objects", reach, 1, synapses, curve, "log odds", LONGEST_LEAD, fired, deadline)
+    return Neuron("objects", reach, synapses, curve, "log odds", LONGEST_LEAD, fired, deadline)
 
 
 def _specialist(predictor: AdaptivePredictor, plane: Summary, at: tuple[int, int]) -> tuple[Neuron, str]:
@@ -120,7 +122,7 @@ def _specialist(predictor: AdaptivePredictor, plane: Summary, at: tuple[int, int
     neuron = _page(specialist, piece, inner)
     if mapped < 0:
         return neuron, "The neuron has no say: the pixel lies outside the page."
-    shared = f"The page is fired at 1/{specialist.scale} size, so the pixel blends it with its neighbours."
+    shared = f"The page is also fired at 1/{specialist.scale} size, which moves this neuron's deadline."
     return neuron, shared * (specialist.scale > 1)
 
 

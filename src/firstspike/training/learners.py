@@ -134,7 +134,7 @@ class PagesLearner(Learner[pages.Sample]):
         if own is None:
             sample = self.synthetic.sample(rng, side)
         else:
-            zoom = (1 if maybe(rng, 0.6) else spread(rng, 0.75, 1.33)) / own.scale
+            zoom = (1 if maybe(rng, 0.6) else spread(rng, 0.75, 1.33)) / any_of(rng, [1, own.scale])
             sample = pages.draw_sample(rng, own.part(rng, side), side, zoom, maybe(rng, _DAMAGED))
         # The weights keep their input, so what that lacks stays at rest, as it will in use.
         if "maps" not in self.origin.input:
