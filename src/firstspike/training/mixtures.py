@@ -50,7 +50,7 @@ _SHEETS = {
     sheets.sheet: 0.34,
     sheets.banded: 0.14,
     sheets.faded: 0.26,
-    forms.form: 0.26,
+    forms.form: 0.5,
     soiled: 0.24,
     None: 0.36,  # a close-up
 }

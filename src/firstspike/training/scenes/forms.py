@@ -36,7 +36,7 @@ class _Form:
         height, width = self.truth[region].shape
         ink, most = (
             np.zeros((height + 2 * pitch, width), np.float32),
-            int(spread(rng, 1, 5 if lines == 1 else 12)),
+            int(spread(rng, 1, 4 if lines == 1 else 12)),
         )
         for line in range(lines):
             if line == 0 or maybe(rng, 0.7):
@@ -58,10 +58,10 @@ class _Form:
         rng, start = self.rng, self.top
         pitch, style = int(len(self.words[0]) * spread(rng, 1, 1.3 if maybe(rng, 0.5) else 2.2)), rng.random()
         tint = _WHITE - (1 - self.accent) * np.float32(rng.uniform(0.1, 0.45))
-        reverse, lines = maybe(rng, 0.7), int(rng.integers(1, 9))
+        reverse, lines = maybe(rng, 0.7), int(spread(rng, 1, 10))
         head = self.accent if reverse else tint, reverse
-        rows = [(lines, _WHITE, False) if style < 0.3 else (lines, *head)]
-        if style > 0.5:
+        rows = [(lines, _WHITE, False) if style < 0.15 else (lines, *head)]
+        if style > 0.35:
             bands = [_WHITE, tint if maybe(rng, 0.35) else _WHITE]
             rows = [(1, *head)] + [(any_of(rng, [1, 1, 2, 3]), bands[n % 2], False) for n in range(lines)]
         breaks = [start]
@@ -71,7 +71,7 @@ class _Form:
                     self.cell(slice(left, right), count, pitch, fill, reverse)
                 self.top += count * pitch
                 breaks.append(self.top)
-        if style > 0.3 and maybe(rng, 0.7) and len(breaks) > 1:
+        if style > 0.15 and maybe(rng, 0.7) and len(breaks) > 1:
             rules, width = np.zeros_like(self.truth), max(len(self.words[0]) // 16, 1)
             for y in breaks:
                 rules[y : y + width, edges[0] : edges[-1]] = True

@@ -91,25 +91,27 @@ def _stained(
     return replace(made, keeps_colour=True)
 
 
-def borrowed(rng: Generator, scene: Scene, zoom: float) -> tuple[np.ndarray, np.ndarray]:
-    """A turned square of a real field: its tones from 0 to 1, and its labels."""
+def borrowed(rng: Generator, scene: Scene, zoom: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A turned square of a real field: its tones from 0 to 1, its labels, and where those are known."""
     zoom = max(zoom, 0.6 * SIZE / min(scene.image.shape))  # more mirror images would make a pattern
     linear = np.linalg.qr(rng.normal(size=(2, 2)))[0] / zoom
     corner = rng.uniform(0.3, 0.7, 2) * scene.image.shape[::-1] - linear @ (SIZE / 2, SIZE / 2)
     crop = Crop(np.hstack([linear, corner[:, None]]), SIZE, scene.image.shape)
     tones = crop.of(scene.level_for(zoom).image).astype(np.float32) * (1 if scene.bright else -1)
     low, high = np.quantile(tones[::4, ::4], [0.02, 0.99]).tolist()
-    return ((tones - low) / (high - low + 1)).clip(0, 1.5), label(crop.of(scene.labels, cv2.INTER_NEAREST))
+    known = np.ones(scene.labels.shape, np.uint8) if scene.known is None else scene.known.view(np.uint8)
+    labels, known = (crop.of(one, cv2.INTER_NEAREST) for one in (scene.labels, known))
+    return ((tones - low) / (high - low + 1)).clip(0, 1.5), label(labels), known > 0
 
 
 def restained(rng: Generator, nuclei: Scene, stroma: Scene) -> Scene:
     """Real objects in haematoxylin, on the texture of another real micrograph."""
-    nuclear, labels = borrowed(rng, nuclei, spread(rng, 7, 24) / (nuclei.size or 16))
-    other, blots = borrowed(rng, stroma, spread(rng, 0.3, 1.2))
+    nuclear, labels, known = borrowed(rng, nuclei, spread(rng, 7, 24) / (nuclei.size or 16))
+    other, blots, _ = borrowed(rng, stroma, spread(rng, 0.3, 1.2))
     other += np.float32(rng.uniform(0, 0.4))
     other *= step(clouds(rng, spread(rng, 60, 400)) + rng.uniform(0, 2.5), 0.05) * spread(rng, 0.3, 1.2)
     nuclear = nuclear * spread(rng, 0.5, 1.5) + other * rng.uniform(0, 0.25)
     made = _stained(rng, nuclear, other * (1 - 0.6 * (labels > 0)), labels, brown := maybe(rng, 0.45))
-    return (
-        replace(made, known=(blots == 0) | (labels > 0)) if brown else made
-    )  # a brown blot may be a nucleus
+    if brown:  # a brown blot may be a nucleus
+        known &= (blots == 0) | (labels > 0)
+    return replace(made, known=known)

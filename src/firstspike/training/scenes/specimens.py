@@ -151,7 +151,7 @@ def culture(rng: Generator) -> Scene:
 
 def merged(rng: Generator, nuclei: Scene, others: Sequence[Scene]) -> Scene:
     """Real objects in one dye, and two other micrographs in the dyes of a cytoplasm."""
-    own, labels = histology.borrowed(rng, nuclei, spread(rng, 12, 90) / (nuclei.size or 16))
+    own, labels, _ = histology.borrowed(rng, nuclei, spread(rng, 12, 90) / (nuclei.size or 16))
     cells = step(blur((labels > 0).astype(np.float32), spread(rng, 8, 50)) - spread(rng, 0.01, 0.15), 0.02)
     dyes = [cells * histology.borrowed(rng, one, spread(rng, 0.5, 2))[0] * (1 - 0.6 * own) for one in others]
     rgb = np.dstack([*dyes, own])[..., [0, 1, 2] if maybe(rng, 0.7) else rng.permutation(3)]
