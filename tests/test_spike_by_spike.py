@@ -1,6 +1,7 @@
 """The closed forms of the learned networks give what their plain simulations give."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -112,7 +113,7 @@ def test_objects(scale, colour):
     tone = objects.fire_input(*coded)
     assert np.array_equal(objects_reference.fire_input(*coded), tone)
 
-    network = SpikingNetwork(specialist.weights.networks["objects"])
+    network = partial(objects.both_ways, SpikingNetwork(specialist.weights.networks["objects"]))
     response = objects.respond(specialist.stimulus(piece, tone), network)
     leads = objects_reference.simulate(*coded, response, scale, piece.region).leads() + specialist.shift
     assert np.allclose(leads, fired(specialist, piece, "lead"), atol=0.01)
@@ -121,6 +122,17 @@ def test_objects(scale, colour):
     assert np.array_equal(analysis.objects[decided], leads[decided] > 0)
     if scale == 1:
         assert np.array_equal(analysis.depth, response.depth[: side - 3, : side - 1])
+
+
+def test_objects_upside_down_get_the_same_response():
+    tone = objects.fire_input(field(shape=(64, 96)), 320, 2000)
+    network = partial(objects.both_ways, weights.load("objects").network("objects"))
+    upright, turned = (
+        objects.respond(objects.stimulus(one, None, None), network) for one in (tone, tone[::-1, ::-1].copy())
+    )
+    assert np.ptp(upright.depth) > 200
+    assert np.mean(upright.depth == turned.depth[::-1, ::-1]) > 0.99
+    assert np.mean(upright.deadline == turned.deadline[::-1, ::-1]) > 0.99
 
 
 def test_the_first_look():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import cv2
@@ -237,10 +238,13 @@ class Objects(_Learned):
             mirrored_to(outside, cells),
         )
 
+    def respond(self, piece: Piece, tone: np.ndarray) -> objects.Response:
+        twins = partial(objects.both_ways, self.weights.network("objects"))
+        return objects.respond(self.stimulus(piece, tone), twins)
+
     def fire(self, piece: Piece, names: Collection[str]) -> Iterator[Rows]:
         tone = objects.fire_input(piece.pixels, self.level, self.span)
-        response = objects.respond(self.stimulus(piece, tone), self.weights.network("objects"))
-        heard = objects.heard(tone, self.scale)
+        response, heard = self.respond(piece, tone), objects.heard(tone, self.scale)
         for rows in _bands(piece):
             lead = response.lead(heard, int(objects.CELL * self.scale), rows)
             if "times" in names:

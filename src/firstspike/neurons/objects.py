@@ -5,19 +5,20 @@ cell it sets the deadline and the weight of the output neurons, which listen to 
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from firstspike.neurons import centre
-from firstspike.neurons.coding import code, folded, spikes_of, unfolded, values_of
+from firstspike.neurons.coding import code, folded, runs, spikes_of, unfolded, values_of
+from firstspike.neurons.network import Learned
 from firstspike.neurons.resampling import enlarged, log_like, pooled
 
 CELL = 2
 INPUTS = 16
 OUTPUTS = 8  # the deadline, the weight, four depths, and two that are spare
+_PIXEL_INPUTS, _DEPTHS = slice(0, 8), slice(2, 6)
 WORKING_SIZE = 24.0
 LEAD_SCALE = 4.0  # log odds per unit of the first two outputs
 DEPTH_SCALE = 1.5  # log odds per unit of the others
@@ -109,9 +110,22 @@ class Response(NamedTuple):
         return np.asarray(deadline + weight * (heard[rows] - mean))
 
 
-def respond(seen: Stimulus, network: Callable[[np.ndarray], np.ndarray]) -> Response:
+def _upside_down(cells: np.ndarray, quarters: slice) -> np.ndarray:
+    """A half turn. The channels in `quarters` are runs of four, one for each pixel of a cell."""
+    turned = cv2.flip(cells, -1)
+    runs(turned[..., quarters], CELL**2).byteswap(inplace=True)
+    return turned
+
+
+def both_ways(network: Learned, spikes: np.ndarray) -> np.ndarray:
+    """The network's mean ticks for an image and its half turn. It errs differently on each."""
+    turned = _upside_down(network(_upside_down(spikes, _PIXEL_INPUTS)), _DEPTHS)
+    return cv2.addWeighted(network(spikes), 0.5, turned, 0.5, 0)
+
+
+def respond(seen: Stimulus, network: Learned) -> Response:
     ticks = network(seen.spikes)
     deadline, weight = (LEAD_SCALE * values_of(ticks[..., index]) for index in range(2))
     depths = np.rint(255 / (1 + np.exp(-DEPTH_SCALE * values_of(np.arange(256))))).astype(np.uint8)
-    depth = cv2.LUT(unfolded(ticks[..., 2:6], CELL), depths)
+    depth = cv2.LUT(unfolded(ticks[..., _DEPTHS], CELL), depths)
     return Response(deadline, weight / seen.contrast, seen.mean, depth)

@@ -96,8 +96,7 @@ def _page(pages: Pages, piece: Piece, at: tuple[int, int]) -> Neuron:
 
 def _object(specialist: Objects, piece: Piece, at: tuple[int, int]) -> Neuron:
     coded = piece.pixels, specialist.level, specialist.span
-    seen = specialist.stimulus(piece, objects.fire_input(*coded))
-    response = objects.respond(seen, specialist.weights.network("objects"))
+    response = specialist.respond(piece, objects.fire_input(*coded))
     pixel, rise = tuple(slice(place, place + 1) for place in at), 2 * LONGEST_LEAD / WINDOW_MS
     output = objects_reference.simulate(*coded, response, specialist.scale, pixel)
     synapses, curve, fired = _ramp(output, (0, 0), 1.0, output.bias.item(), LONGEST_LEAD, rise)
