@@ -10,7 +10,6 @@ import tifffile
 
 from firstspike.engine import blocks
 from firstspike.errors import InputError
-from firstspike.files import fax
 from firstspike.tiling import Region, shape_of
 
 Directory = tifffile.TiffPage | tifffile.TiffFrame
@@ -50,11 +49,8 @@ def _from_tiles(
             coded = file.read(directory.databytecounts[number])
             if len(coded) < directory.databytecounts[number]:
                 raise InputError(CUT_SHORT)
-            if coded and key.compression in fax.COMPRESSIONS:
-                tile: np.ndarray | None = fax.decode([coded], sizes, key)[None, ..., None]
-            else:
-                jpeg = {"jpegtables": directory.jpegtables, "jpegheader": key.jpegheader}
-                tile = key.decode(coded or None, number, **jpeg)[0]
+            jpeg = {"jpegtables": directory.jpegtables, "jpegheader": key.jpegheader}
+            tile = key.decode(coded or None, number, **jpeg)[0]
             offsets = [at * size - part.start for at, size, part in zip(place, sizes, region, strict=True)]
             target = out[sample][
                 tuple(slice(max(at, 0), at + size) for at, size in zip(offsets, sizes, strict=True))
@@ -93,15 +89,7 @@ def read_whole(directory: Directory) -> np.ndarray:
     """The same axes as `read_window`, for any directory. It uses the handle of the open file."""
     key = directory.keyframe
     assert key is not None
-    if key.compression not in fax.COMPRESSIONS:
-        return directory.asarray(squeeze=False, maxworkers=1).reshape(key.shaped)[:, 0]
-    if key.is_tiled:
-        return read_window(directory, (slice(0, key.imagelength), slice(0, key.imagewidth)))
-    file, strips = directory.parent.filehandle, []
-    for start, length in zip(directory.dataoffsets, directory.databytecounts, strict=True):
-        file.seek(start)
-        strips.append(file.read(length))
-    return fax.decode(strips, (key.imagelength, key.imagewidth), key)[None, ..., None]
+    return directory.asarray(squeeze=False, maxworkers=1).reshape(key.shaped)[:, 0]
 
 
 def tile_shape() -> tuple[int, int]:
