@@ -241,6 +241,19 @@ def test_forms_that_multiply_or_loop_are_not_drawn(command):
     assert (status, named(said, 1, "steps to draw"), named(said, 2, "steps to draw")) == (0, True, True)
 
 
+@pytest.mark.parametrize("fault", ["huge", "damaged"])
+def test_content_that_cannot_be_unpacked_is_not_drawn(command, fault):
+    pdf = pikepdf.new()
+    add_page(pdf)
+    packed = zlib.compress(SCAN + b" " * 101_000_000, 1) if fault == "huge" else b"x\x9c" + b"\xff" * 40
+    add_page(pdf).Contents.write(packed, filter=Name.FlateDecode)
+    pdf.save("in.pdf")
+    status, said, _ = command("segment", "in.pdf", "-o", "out.pdf")
+    assert (status, named(said, 2, "damaged, or unpacks to over 100 MB")) == (0, True)
+    status, _, complaint = command("segment", "in.pdf", "-o", "out.tif")
+    assert (status, "page 2 cannot be drawn" in complaint) == (1, True)
+
+
 def test_names_need_not_be_utf_8(command):
     pdf, name = pikepdf.new(), os.fsdecode(b"caf\xe9.pdf")
     add_page(pdf, content=SCAN.replace(b"/Scan", b"/Sc#e9n") + b"\xe9\xff")

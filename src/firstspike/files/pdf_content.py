@@ -7,10 +7,13 @@ import pikepdf
 from pikepdf import Dictionary, Matrix, Name, Object, Stream
 
 Key = tuple[int, int]  # an object's number and generation
-MOST_STEPS = 2_000_000  # operators on a page, with a form counted each time that it is drawn
+_MOST_STEPS = 2_000_000  # operators on a page, with a form counted each time that it is drawn
+_MOST_MEGABYTES = 100  # of one unpacked stream. Images are unpacked by PDFium, under a limit of their own.
 _DEEPEST = 14  # real files nest forms two or three deep, and a damaged one may nest them for ever
 # The operators that can run another content stream, and the resources in which they name it.
 _CALLS = {"Do": "/XObject", "scn": "/Pattern", "SCN": "/Pattern", "gs": "/ExtGState", "Tf": "/Font"}
+
+pikepdf.settings.set_qpdf_limits(flate_max_memory=_MOST_MEGABYTES * 10**6)
 
 
 @dataclass
@@ -21,6 +24,14 @@ class Content:
     draws: int = 0  # of any image
     steps: int = 0
     malformed: bool = False
+    undecoded: bool = False
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why it may not be drawn."""
+        if self.undecoded:
+            return f"its content is damaged, or unpacks to over {_MOST_MEGABYTES} MB"
+        return f"it takes over {_MOST_STEPS:,} steps to draw" if self.steps > _MOST_STEPS else None
 
     def include(self, other: Content, matrix: Matrix) -> None:
         for key, (image, place) in other.images.items():
@@ -28,6 +39,7 @@ class Content:
         self.draws += other.draws
         self.steps += other.steps
         self.malformed |= other.malformed
+        self.undecoded |= other.undecoded
 
 
 def entry(owner: object, *keys: str | Name) -> Object | None:
@@ -66,7 +78,7 @@ class Contents:
         owner = stream if "/Resources" in stream else owner
         key = stream.objgen, owner.objgen
         if key not in self._known:
-            self._known[key] = Content(steps=MOST_STEPS + 1)  # what a form that draws itself finds
+            self._known[key] = Content(steps=_MOST_STEPS + 1)  # what a form that draws itself finds
             if depth < _DEEPEST:
                 self._known[key] = self._read(stream, owner, depth + 1)
         return self._known[key]
@@ -74,7 +86,9 @@ class Contents:
     def _read(self, stream: Object, owner: Object, depth: int) -> Content:
         try:
             instructions = pikepdf.parse_content_stream(stream)
-        except pikepdf.PdfError, TypeError, ValueError:
+        except pikepdf.PdfError:
+            return Content(undecoded=True)
+        except TypeError, ValueError:
             return Content(malformed=True)
         content, matrix, saved, fonts = Content(steps=len(instructions)), Matrix(), [], set()
         for instruction in instructions:

@@ -9,12 +9,11 @@ import pikepdf
 from pikepdf import Array, Name, Object, Rectangle
 from PIL import ImageFile, Jpeg2KImagePlugin, JpegImagePlugin
 
-from firstspike.files.pdf_content import MOST_STEPS, Content
+from firstspike.files.pdf_content import Content
 from firstspike.files.pdf_render import Renderer, UnreadableError
 from firstspike.files.picture import check_size
 from firstspike.files.raster import no_size_guard
 
-TOO_INTRICATE = f"it takes over {MOST_STEPS:,} steps to draw"
 _BITONAL = "it is black and white already"
 _SLACK = 1  # points by which an image may miss the edge of the page that it fills
 _LEAST_COVER = 0.5  # of the page; a scan may have been given margins, and an illustration is smaller
@@ -103,8 +102,8 @@ def _why_not_alone(on_black: np.ndarray, on_white: np.ndarray) -> str | None:
 
 
 def _why_not_one_image(content: Content) -> str | None:
-    if content.steps > MOST_STEPS:
-        return TOO_INTRICATE
+    if content.obstacle:
+        return content.obstacle
     if content.malformed:
         return "its content is malformed"
     if content.draws != 1 or not content.images:

@@ -10,9 +10,9 @@ import pikepdf
 from pikepdf import Matrix, Name, Rectangle
 
 from firstspike.errors import InputError
-from firstspike.files.pdf_content import MOST_STEPS, Content, Contents, entry
+from firstspike.files.pdf_content import Content, Contents, entry
 from firstspike.files.pdf_images import UPRIGHT
-from firstspike.files.pdf_pages import TOO_INTRICATE, check_image, fills_page
+from firstspike.files.pdf_pages import check_image, fills_page
 from firstspike.files.pdf_render import Renderer, UnreadableError
 from firstspike.files.picture import Picture, check_size, page
 
@@ -52,8 +52,8 @@ def scan_picture(sheet: pikepdf.Page, content: Content, pixels: np.ndarray, name
 def _whole_page(
     sheet: pikepdf.Page, content: Content, renderer: Renderer, prover: Renderer, number: int, most_pixels: int
 ) -> Picture:
-    if content.steps > MOST_STEPS:
-        raise UnreadableError(TOO_INTRICATE)
+    if content.obstacle:
+        raise UnreadableError(content.obstacle)
     for image, _ in content.images.values():
         for part in (image, image.get("/SMask"), image.get("/Mask")):
             if isinstance(part, pikepdf.Stream):
