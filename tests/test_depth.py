@@ -13,7 +13,7 @@ from scipy import ndimage
 
 import firstspike as fs
 from firstspike.engine.protocol import Decision, Prediction
-from firstspike.objects.depth import SEED_DEPTH
+from firstspike.shapes.depth import SEED_DEPTH
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from pictures import case, field, page
 from skimage import data
 
 import firstspike as fs
+from firstspike.calibration.first_look import FirstLook
+from firstspike.models import calibration
 
 KINDS = {"gutter": "page", "white-on-black": "page", "discs": "objects", "heaps": "objects"}
 
@@ -32,6 +34,17 @@ def test_it_measures_objects(radius):
     seen = fs.analyze(field(centres, radius, (13 * radius, 17 * radius)))
     assert (seen.kind, seen.foreground) == ("objects", "bright")
     assert 1 / 1.5 < seen.size / (2 * radius) < 1.5
+
+
+@pytest.mark.parametrize("wrong", [0.4, 2.5])
+@pytest.mark.parametrize("large", [False, True])
+def test_a_trial_of_the_specialist_corrects_a_wrong_size(monkeypatch, wrong, large):
+    image = field(np.argwhere(np.ones((12, 12))) * 40 + 30, 10, (500, 500))
+    right = FirstLook.impression
+    monkeypatch.setattr(FirstLook, "impression", lambda look: right(look)._replace(diameter=20 * wrong))
+    monkeypatch.setattr(calibration, "is_large", lambda _: large)
+    assert 1 / 1.5 < fs.calibrate(image).size / 20 < 1.5
+    assert fs.calibrate(image, fs.Adaptive(size=50)).size == 50
 
 
 def test_it_works_on_a_crop_of_30_pixels():

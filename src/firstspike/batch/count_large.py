@@ -25,7 +25,7 @@ from firstspike.objects.counting import Findings, block_coverage, inside, of_fie
 from firstspike.objects.properties import Table
 from firstspike.objects.regions import Regions
 from firstspike.objects.side_views import BRICK_STEP, SideViews, within
-from firstspike.objects.watershed import connected
+from firstspike.shapes.watershed import connected
 from firstspike.tiling import Region, Tile
 
 _CHUNK = 1024  # small beside the windows that are counted

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -37,11 +38,15 @@ class FirstLook:
         self.planes, self.views = planes, views
         self.fired = [look.fire_miniature(plane.miniature, miniature) for plane in planes]
 
-    def impression(self) -> Impression:
+    @cached_property
+    def voters(self) -> list[int]:
         """A stack is judged by a few planes from its more varied half, as a volume's ends are empty."""
         varied = np.argsort([-float(one.miniature[..., 0].std()) * one.cells.step for one in self.planes])
         half = varied[: -(-len(varied) // 2)]
-        voters = half[:: -(-len(half) // _MOST_PLANES)]
+        return list(half[:: -(-len(half) // _MOST_PLANES)])
+
+    def impression(self) -> Impression:
+        voters = self.voters
         views = [view for index in voters for view in self.planes[index].views()]
         return look.impression(
             views, [self.fired[index] for index in voters], self.planes[0].miniature_level, self.views

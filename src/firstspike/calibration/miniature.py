@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from firstspike.calibration.glimpse import miniature_of, views_of
-from firstspike.calibration.summary import Summary
+from firstspike.calibration.summary import Excerpt, Summary, around
 from firstspike.engine.blocks import Block, Passes
 from firstspike.neurons.cells import CELL
 from firstspike.neurons.look import View, miniature_level
+from firstspike.tiling import moved
 
 _MINIATURE_PIXELS = 9_000_000  # an A4 page, the size for which the constants of the range were set
 _PROBE = 512  # pixels per side
@@ -30,7 +31,7 @@ class Probe(NamedTuple):
     rank: float  # the lowest are kept
     place: tuple[int, int, int]  # the cell's plane, and its first row and column
     cell: np.ndarray
-    pixels: np.ndarray
+    excerpt: Excerpt
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,16 @@ def _sampled(length: int, spacing: int) -> np.ndarray:
 
 def _probe(window: np.ndarray, plane: Summary, block: Block, rank: float, flat_cell: Any) -> Probe:
     row, column = (int(at) * CELL for at in np.unravel_index(flat_cell, plane.cells.mean.shape))
-    top, left = (
-        max(min(at - _PROBE // 2, n - _PROBE), 0) for at, n in zip((row, column), window.shape, strict=False)
-    )
+    region, corner = around((row, column), _PROBE, window.shape), [part.start for part in block.tile.core]
     return Probe(
         rank,
-        (block.plane, block.tile.core[0].start + row, block.tile.core[1].start + column),
+        (block.plane, corner[0] + row, corner[1] + column),
         window[row : row + CELL, column : column + CELL].copy(),
-        plane.pixels[top : top + _PROBE, left : left + _PROBE].copy(),
+        Excerpt(
+            plane.pixels[region].copy(),
+            None if plane.rgb is None else plane.rgb[region].copy(),
+            moved(region, corner),
+        ),
     )
 
 
@@ -144,12 +147,16 @@ class Miniature(Summary):
         near = [
             view
             for probe in self.probes
-            for view in {one.level: one for one in Summary(probe.pixels).views()[::-1]}.values()
+            for view in {one.level: one for one in Summary(probe.excerpt.pixels).views()[::-1]}.values()
         ]
         return [
             *near,
             *(View(tones, level + math.log2(self.spacing)) for tones, level in far),
         ] or super().views()
+
+    def excerpt(self, side: int, level: float, span: float) -> Excerpt | None:
+        """A busy probe, if it is large enough."""
+        return self.probes[-1].excerpt if self.probes and side <= _PROBE else None
 
     def inside(self, outside: np.ndarray) -> np.ndarray | None:
         return super().inside(np.tile(outside, (len(self.pixels) // len(self._shown.pixels), 1)))

@@ -1,6 +1,8 @@
 """A plane made ready for the adaptive network: finite, surveyed, and checked for two grey levels."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,11 +12,28 @@ from firstspike.calibration.survey import Survey, some, survey
 from firstspike.neurons.cells import CELL
 from firstspike.neurons.look import View, miniature_level
 from firstspike.pixels import frozen, full_scale, to_grey, value_range
+from firstspike.tiling import Region
 
+_PLACES = 12  # per side of an excerpt, at which it may lie
 _ROUNDING_STEPS = 2  # one grey level up and one down
 _OUTSIDE = 0.6  # the chance from which a place does not count for the range
 # Integers that start at 0 or 1 and stay below 16 are classes or 4-bit greys, and each step is meant.
 _FIRST_CLASS, _LEAST_WHITE = 1, 16
+
+
+class Excerpt(NamedTuple):
+    pixels: np.ndarray  # grey and finite
+    rgb: np.ndarray | None
+    region: Region  # in the whole plane
+
+
+def around(middle: Sequence[int], side: int, shape: Sequence[int]) -> Region:
+    """A square about `middle`, moved to lie inside a plane of `shape`, and cut if it is larger."""
+    down, across = (
+        slice(start := max(min(at - side // 2, length - side), 0), min(start + side, length))
+        for at, length in zip(middle, shape[:2], strict=True)
+    )
+    return down, across
 
 
 def _fill(plane: np.ndarray, lost: np.ndarray) -> np.ndarray:
@@ -52,6 +71,15 @@ class Summary:
 
     def views(self) -> list[View]:
         return views_of(self.pixels, self.cells)
+
+    def excerpt(self, side: int, level: float, span: float) -> Excerpt | None:
+        """A square of this side at full resolution, where most is about `span` away from `level`."""
+        step = max(side // (CELL * _PLACES), 1)
+        cover = ((self.cells.value(self.cells.mean[::step, ::step]) - level) / span).clip(0, 1)
+        fullest = cv2.blur(cover, (side // (CELL * step),) * 2, borderType=cv2.BORDER_CONSTANT)
+        middle = np.multiply(np.unravel_index(fullest.round(2).argmax(), cover.shape), CELL * step)
+        region = around(middle.tolist(), side, self.pixels.shape)
+        return Excerpt(frozen(self.pixels[region]), None if self.rgb is None else self.rgb[region], region)
 
     def inside(self, outside: np.ndarray) -> np.ndarray | None:
         """The cells in which the range is measured, or None for all. `outside` is a coarse map of chances."""

@@ -17,9 +17,10 @@ from firstspike.calibration.summary import Summary
 from firstspike.calibration.survey import Survey, joined, some
 from firstspike.engine.blocks import Block, Passes, is_large
 from firstspike.models import deadlines
+from firstspike.models.gauging import gauged
 from firstspike.models.predictor import AdaptivePredictor
 from firstspike.models.risk import Hesitation
-from firstspike.models.specialists import Pictures
+from firstspike.models.specialists import Objects, Pictures
 from firstspike.models.weights import load
 from firstspike.neurons.look import Impression
 
@@ -111,7 +112,7 @@ def _calibrate(model: Adaptive, planes: Sequence[Summary], shape: Sequence[int])
     low, high = model.in_range or measured
     misfit = not as_picture and abs(measured[not bright] - (low, high)[not bright]) > (high - low) / 2
     two_level = plane.two_level and not misfit and plane.high - plane.low > _LEAST_STEP * (high - low)
-    return AdaptivePredictor(
+    predictor = AdaptivePredictor(
         replace(fixed, in_range=(low, high)),
         replace(model, foreground=blank_side if model.foreground == "auto" else model.foreground),
         Maps(chances[0], shape),
@@ -120,6 +121,11 @@ def _calibrate(model: Adaptive, planes: Sequence[Summary], shape: Sequence[int])
         plane.high if two_level else None,
         plane.featureless,
     )
+    if model.size is None and isinstance(specialist := predictor.specialist, Objects):
+        first = look.voters[0]
+        size = gauged(replace(specialist, maps=Maps(chances[first], shape)), planes[first])
+        predictor = replace(predictor, fixed=replace(predictor.fixed, size=size))
+    return predictor
 
 
 def _on_plane(model: Adaptive, window: np.ndarray, block: Block) -> AdaptivePredictor:

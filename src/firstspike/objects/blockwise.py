@@ -16,12 +16,12 @@ import numpy as np
 from firstspike import tiling
 from firstspike.engine.blocks import Plane
 from firstspike.errors import InputError
-from firstspike.objects.depth import split_by_depth
 from firstspike.objects.properties import Table, properties
 from firstspike.objects.regions import Regions, with_parents
 from firstspike.objects.selection import Limits, select
 from firstspike.objects.splitting import basins, first_places, without_spots
-from firstspike.objects.watershed import connected
+from firstspike.shapes.depth import split_by_depth
+from firstspike.shapes.watershed import connected
 from firstspike.tiling import Region
 
 _SURE = 2  # a pixel is marked 0 for background, 1 for an object, and this if the network is sure of that

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from firstspike.objects.properties import Table
-from firstspike.objects.watershed import connected
+from firstspike.shapes.watershed import connected
 from firstspike.tiling import Region
 
 

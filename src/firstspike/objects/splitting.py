@@ -8,8 +8,8 @@ import numpy as np
 import scipy  # its subpackages are slow to import, and load on first use
 
 from firstspike.neurons.jit import kernel
-from firstspike.objects.depth import split_by_depth
-from firstspike.objects.watershed import Parting, connected, watershed
+from firstspike.shapes.depth import split_by_depth
+from firstspike.shapes.watershed import Parting, connected, watershed
 
 # A neck must be this much narrower than the smaller of its two bodies. Two equal discs part when they
 # overlap by less than 45% of their width, and the waist of a bean-shaped nucleus does not count.

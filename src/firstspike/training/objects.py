@@ -15,12 +15,13 @@ from firstspike.neurons import objects, resampling
 from firstspike.neurons.objects import CELL, WORKING_SIZE
 from firstspike.neurons.resampling import pooled
 from firstspike.pixels import frozen
+from firstspike.shapes.sizes import distances
 from firstspike.training.crops import Crop
 from firstspike.training.damage import as_guessed, capture, few_photons
 from firstspike.training.losses import Target, mask_loss
 from firstspike.training.network import TorchNetwork, tensor, values_of
 from firstspike.training.scenes.canvas import blur, maybe, spread, waves
-from firstspike.training.scenes.scene import Scene, distances
+from firstspike.training.scenes.scene import Scene
 from firstspike.training.strangers import with_strangers
 
 PLAN = "3x16 2x32 3x32 2x64 3x64 2x96 3x96 2x96 3x96 +1x96 3x64 +1x64 3x48 +1x32 3x32 +1x16 3x16 1x8"

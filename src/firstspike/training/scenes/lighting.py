@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.random import Generator
 
+from firstspike.shapes.sizes import distances
 from firstspike.training.scenes import marks
 from firstspike.training.scenes.canvas import SIZE, any_of, blur, clouds, maybe, ramp, spread, waves
-from firstspike.training.scenes.scene import Scene, distances
+from firstspike.training.scenes.scene import Scene
 
 
 def per_object(rng: Generator, labels: np.ndarray, dimmest: float, flares: float = 0.0) -> np.ndarray:

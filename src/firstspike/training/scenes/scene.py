@@ -12,26 +12,7 @@ from firstspike.calibration.survey import survey
 from firstspike.neurons.cells import CELL
 from firstspike.neurons.colour import LUMA
 from firstspike.pixels import frozen
-
-
-def edges_of(labels: np.ndarray) -> np.ndarray:
-    """The pixels that have a neighbour with another label."""
-    edges = np.zeros(labels.shape, bool)
-    down, across = labels[1:] != labels[:-1], labels[:, 1:] != labels[:, :-1]
-    edges[1:] |= down
-    edges[:-1] |= down
-    edges[:, 1:] |= across
-    edges[:, :-1] |= across
-    return edges
-
-
-def distances(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far each pixel is from its own object's edge, and the largest such distance per label."""
-    inner = ((labels > 0) & ~edges_of(labels)).view(np.uint8)
-    distance = np.minimum(cv2.distanceTransform(inner, cv2.DIST_L2, 5), max(labels.shape)) + np.float32(0.5)
-    largest = np.full(int(labels.max()) + 1, 0.5, np.float32)
-    np.maximum.at(largest, labels.ravel(), distance.ravel())
-    return distance, largest
+from firstspike.shapes import sizes
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +63,7 @@ class Scene:
 
     @cached_property
     def size(self) -> float | None:
-        """The usual stroke width, or object diameter. A long object counts as twice its width at most."""
+        """The usual stroke width, or object diameter."""
         if not self.labels.any():
             return None
         if self.kind != "objects":
@@ -94,9 +75,7 @@ class Scene:
                 strokes[:, 1:] != strokes[:, :-1]
             )
             return float(np.clip(2.5 * np.count_nonzero(strokes) / max(int(outline), 1), 1, 25))
-        areas = np.bincount(self.labels.ravel())[1:]
-        widths = np.sort(np.minimum(np.sqrt(areas * 4 / np.pi), 4 * distances(self.labels)[1][1:]))
-        return float(widths[np.searchsorted(np.cumsum(widths), widths.sum() / 2)])  # specks have little say
+        return sizes.usual(sizes.diameters(self.labels))
 
     @cached_property
     def _halved(self) -> Scene:

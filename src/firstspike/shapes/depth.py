@@ -7,7 +7,7 @@ seed of high depth, whatever its size, and a valley lies wherever two of them to
 import numpy as np
 
 from firstspike.neurons.jit import kernel
-from firstspike.objects.watershed import Parting, connected, watershed
+from firstspike.shapes.watershed import Parting, connected, watershed
 
 SEED_DEPTH = 127  # seeds are where depth is above this
 _LEAST_DIP = 55  # between two seeds; with less, they are one ridge that wavers about SEED_DEPTH
