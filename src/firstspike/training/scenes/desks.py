@@ -1,4 +1,4 @@
-"""What lies around a page: a desk, a scanner's lid, the edges of a book, or padding."""
+"""What lies around a page: a desk, a scanner's lid, the edges of a book, rulers, or padding."""
 
 import cv2
 import numpy as np
@@ -22,6 +22,22 @@ def _desk(rng: Generator, shape: tuple[int, ...], sources: Sources) -> tuple[np.
     grain += 0.5 * field_like(rng, shape, 5 * length)
     tone = spread(rng, 5, 60) if maybe(rng, 0.55) else rng.uniform(60, 245)
     return tone * (1 + spread(rng, 0.003, 0.25 if tone < 150 else 0.04) * grain), hue
+
+
+def _clutter(rng: Generator, desk: np.ndarray, beyond: np.ndarray) -> np.ndarray:
+    """Rulers, grey scales and book covers: strips of patches beside the page, which lies `beyond` away."""
+    desk, (rows, columns) = desk.copy(), np.nonzero((beyond[::4, ::4] > 0) & (beyond[::4, ::4] < 80))
+    for place in rng.integers(rows.size, size=rng.integers(1, 5)) if rows.size else ():
+        y, x = 4 * rows[place], 4 * columns[place]
+        down, across = (abs(float(one[rows[place], columns[place]])) for one in np.gradient(beyond[::4, ::4]))
+        length, width = int(len(desk) * spread(rng, 0.05, 0.5)), int(spread(rng, 5, 45))
+        (high, wide), grid = (length, width), (int(spread(rng, 2, 60)), int(rng.integers(1, 4)))
+        if down > across:
+            (high, wide), grid = (width, length), (grid[1], grid[0])
+        strip = desk[max(y - high, 0) : y + high, max(x - wide, 0) : x + wide]
+        tones = rng.uniform(5, 250, 2 if maybe(rng, 0.6) else 9).astype(np.float32)
+        strip[:] = cv2.resize(rng.choice(tones, grid), strip.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    return blur(desk, spread(rng, 0.4, 1.5))
 
 
 def _corners(rng: Generator, size: np.ndarray, far: bool) -> np.ndarray:
@@ -58,6 +74,7 @@ def on_desk(rng: Generator, scene: Scene, sources: Sources) -> Scene:
         fringe = spread(rng, 1, 6) * np.abs(field_like(rng, shape, spread(rng, 10, 150)))
         paper = (cv2.distanceTransform(paper, cv2.DIST_L2, 3) > fringe).view(np.uint8)
     (desk, hue), beyond = _desk(rng, shape, sources), cv2.distanceTransform(1 - paper, cv2.DIST_L2, 3)
+    desk = _clutter(rng, desk, beyond) if maybe(rng, 0.2) else desk
     if maybe(rng, 0.3):  # the other leaves of a book
         leaves = scene.levels[0] * (0.7 + spread(rng, 0.05, 0.25) * rng.standard_normal(64)).astype(
             np.float32
