@@ -48,7 +48,7 @@ _FIELDS = {
 }
 _SHEETS = {
     sheets.sheet: 0.34,
-    sheets.banded: 0.14,
+    sheets.banded: 0.24,
     sheets.faded: 0.26,
     forms.form: 0.5,
     soiled: 0.24,

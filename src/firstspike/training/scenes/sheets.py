@@ -11,6 +11,7 @@ from firstspike.neurons.colour import LUMA
 from firstspike.training.scenes import marks, pages
 from firstspike.training.scenes.canvas import (
     SIZE,
+    any_of,
     blur,
     clouds,
     colour_of,
@@ -43,7 +44,7 @@ def layout(rng: Generator, sources: Sources) -> np.ndarray:
     return sheet
 
 
-def _band(rng: Generator, ink: np.ndarray, tallest: float = 400) -> Region:
+def _band(rng: Generator, ink: np.ndarray, tallest: float = 400, lowest: float = 16) -> Region:
     """A rectangle whose upper and lower edges pass between lines of text."""
     left, right = (
         (rng.integers(40), SIDE - rng.integers(40))
@@ -54,7 +55,7 @@ def _band(rng: Generator, ink: np.ndarray, tallest: float = 400) -> Region:
     busy = np.convolve(ink[:, columns].sum(1), np.hanning(9), "same")
     top = int(rng.integers(SIDE - 70))
     top += int(np.argmin(busy[top : top + 30]))
-    bottom = min(top + int(spread(rng, 16, tallest)), SIDE - 20)
+    bottom = min(top + int(spread(rng, lowest, tallest)), SIDE - 20)
     return slice(top, bottom + int(np.argmin(busy[bottom : bottom + 30]))), columns
 
 
@@ -64,7 +65,7 @@ def _screen(rng: Generator, share: np.ndarray) -> np.ndarray:
         axis.astype(np.float32) * np.float32(2 * np.pi / 1.42)
         for axis in np.ogrid[: share.shape[0], : share.shape[1]]
     )
-    period = spread(rng, 2.8, 7)
+    period = spread(rng, 2.8, 10)
     wave = (
         np.cos(x / period) * np.cos(y / period)
         if maybe(rng, 0.6)
@@ -136,8 +137,8 @@ class _Print:
 
     def tint(self) -> None:
         rng, region = self.rng, _band(self.rng, self.ink)
-        if maybe(rng, 0.33):
-            dots = _screen(rng, np.full(self.ink[region].shape, rng.uniform(0.1, 0.4), np.float32))
+        if maybe(rng, 0.45):
+            dots = _screen(rng, np.full(self.ink[region].shape, rng.uniform(0.1, 0.5), np.float32))
             ground, colour = (
                 1 - dots[..., None] * (1 - colour_of(rng, rng.uniform(0.1, 0.6), 0.3)),
                 colour_of(rng, 0.1, 0),
@@ -154,7 +155,8 @@ class _Print:
         self.known[region] = self.truth[region].any()
 
     def box(self) -> None:
-        rng, region = self.rng, _band(self.rng, self.ink, 600 if maybe(self.rng, 0.75) else 20)
+        rng, (lowest, tallest) = self.rng, any_of(self.rng, [(16, 20), (16, 600), (16, 600), (200, 600)])
+        region = _band(rng, self.ink, tallest, lowest)
         whole = self.ink[region].copy()
         if maybe(rng, 0.35):  # a few words here and there, as in a form or the head of a table
             words = cv2.dilate((self.ink[region] > 0.1).view(np.uint8), np.ones((1, 5), np.uint8))
@@ -164,8 +166,8 @@ class _Print:
         if rows.size < 5:
             self.ink[region] = whole
             return
-        if maybe(rng, 0.4):  # a heading in a box that is otherwise empty
-            self.ink[region][rows[0] + max(int(rng.uniform(0.15, 0.6) * rows.size), 30) :] = 0
+        if maybe(rng, 0.55):  # a heading in a box that is otherwise empty
+            self.ink[region][rows[0] + max(int(spread(rng, 0.08, 0.6) * rows.size), 30) :] = 0
         grey = rng.uniform(0.05, 0.8)
         self.lay(region, colour_of(rng, grey), colour_of(rng, rng.uniform(max(0.85, grey + 0.17), 1), 0.2))
         self.truth[region] ^= True
