@@ -10,7 +10,7 @@ from itertools import pairwise, product
 
 import numpy as np
 import tifffile
-from common import allow_overrides, parser, race, table
+from common import PARTS, allow_overrides, parser, race, table
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 from scipy import ndimage
@@ -43,7 +43,7 @@ def labelled_sets(data, test):
             chosen = [
                 (path, by_stem[path.stem])
                 for index, path in enumerate(sorted((folder / "images").iterdir()))
-                if test == (index >= TRAINING_VOLUMES if group == "volumes" else index % 3 == 2)
+                if test in (None, index >= TRAINING_VOLUMES if group == "volumes" else index % 3 == 2)
             ]
             yield folder.name, EMBRYO_SPACING if group == "volumes" else None, chosen
 
@@ -167,7 +167,7 @@ if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("tables", nargs="?", choices=["quality", "speed", "both"], default="both")
     arguments.add_argument("--model", default="general", help="shipped weights, or a weights file")
-    arguments.add_argument("--part", choices=["test", "training"], default="test")
+    arguments.add_argument("--part", choices=PARTS, default="test")
     arguments.add_argument("--sets", nargs="+", help="only the sets with these names")
     arguments.add_argument("--most", type=int, help="only so many images of each set")
     arguments.add_argument("--no-peer", action="store_true", help="leave out the peer, which takes longest")
@@ -175,7 +175,7 @@ if __name__ == "__main__":
     given = arguments.parse_args()
     picked = [
         (name, spacing, paths[: given.most])
-        for name, spacing, paths in labelled_sets(given.data / "data", given.part == "test")
+        for name, spacing, paths in labelled_sets(given.data / "data", PARTS[given.part])
         if name in (given.sets or [name])
     ]
     counter = fs.Adaptive(given.model, kinds=("page", "objects"))  # as the count command
