@@ -256,10 +256,12 @@ def test_it_says_when_it_did_not_beat_the_default(command):
 def test_ctrl_c_keeps_the_best_model(here):
     collection()
     words = [*COMMAND, "train", "images", "masks", "-o", "mine"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as run:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(words, **pipes, text=True, preexec_fn=hear_ctrl_c) as run:
         assert any("saved" in line for line in run.stdout)
         run.send_signal(signal.SIGINT)
         assert "and the default" in run.stdout.read()
+        assert run.stderr.read() == ""
     assert (run.returncode, fs.Adaptive("mine").foreground) == (130, "dark")
 
 

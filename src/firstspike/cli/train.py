@@ -1,6 +1,8 @@
 """`firstspike train`."""
 
 import math
+import atexit
+import gc
 import shlex
 from contextlib import closing
 from importlib.util import find_spec
@@ -63,6 +65,7 @@ def train(
         # PyTorch is slow to import, so faults in the data are named first.
         from firstspike.training.fitting import choose_start, fit, foreground_of, judge, split
 
+        atexit.unregister(gc.freeze)  # PyTorch's Triton would report what stays frozen as leaks
         (learn, held), side = split(labelled), foreground_of(labelled)
         share = sum(one.known.mean() for one in learn) / len(learn)
         start = choose_start(start, learn)
