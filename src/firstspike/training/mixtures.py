@@ -65,6 +65,8 @@ _CLOSE_UPS = {
     page_scenes.form: 0.18,
     page_scenes.bordered: 0.16,
 }
+# Real micrographs teach that lettering is no object. These teach that it stays where it is all there is.
+_PRINT = {page_scenes.poster: 1, page_scenes.snapshot: 1, page_scenes.flyleaf: 1, page_scenes.caption: 4}
 
 
 def field_scene(rng: Generator, real: Collections, frames: float) -> Scene:
@@ -105,9 +107,10 @@ class ObjectsMixture:
             scene = collage(rng, scene) if maybe(rng, 0.75) else scene
             stained = scene.bright and scene.countable and maybe(rng, 0.35)
             return histology.restained(rng, scene, stroma) if stained else scene
-        if maybe(rng, 0.97):
+        if maybe(rng, 0.9):
             return field_scene(rng, self.real, 0.14)
-        made = any_of(rng, [page_scenes.poster, page_scenes.snapshot])(rng, self.sources.fonts)
+        made = draw(rng, _PRINT)(rng, self.sources.fonts)
+        made = on_desk(rng, made, self.sources) if maybe(rng, 0.25) else made
         pieces = cv2.connectedComponents(made.labels, ltype=cv2.CV_16U)[1]
         return replace(made, labels=pieces, kind="objects", countable=False)
 

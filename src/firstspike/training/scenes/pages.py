@@ -180,6 +180,14 @@ def flyleaf(rng: Generator, fonts: Families) -> Scene:
     )
 
 
+def caption(rng: Generator, fonts: Families) -> Scene:
+    """A word or two, with little paper around them."""
+    line = np.hstack(marks.words(rng, fonts, spread(rng, 16, 70))[: rng.integers(1, 3)])
+    coverage = np.pad(line, int(len(line) * spread(rng, 0.5, 2)) + 20)
+    grey = (1 - rng.uniform(0.25, 0.95) * blur(coverage, spread(rng, 0.3, 1.2))) * rng.uniform(120, 255)
+    return _scene(grey + spread(rng, 0.3, 5) * rng.standard_normal(grey.shape, np.float32), inked(coverage))
+
+
 def poster(rng: Generator, fonts: Families) -> Scene:
     """Clean print and blocks with hard edges, beside which a mask may ring with specks."""
     coverage = writing(rng, fonts) * (waves(rng, 300) > 0)
