@@ -1,8 +1,8 @@
 """`firstspike train`."""
 
-import math
 import atexit
 import gc
+import math
 import shlex
 from contextlib import closing
 from importlib.util import find_spec

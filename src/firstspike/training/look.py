@@ -24,7 +24,8 @@ from firstspike.training.network import TorchNetwork, tensor, values_of
 from firstspike.training.pool import Collections, Pool, draw
 from firstspike.training.scenes import fields, forms, histology, sheets, specimens
 from firstspike.training.scenes.canvas import SIZE, any_of, field_like, maybe, spread
-from firstspike.training.scenes.pages import shadow
+from firstspike.training.scenes.desks import on_desk
+from firstspike.training.scenes.pages import caption, shadow
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.scenes.sources import Sources
 
@@ -172,6 +173,19 @@ def _illustrated(rng: Generator, sources: Sources) -> Scene:
     return forms.form(rng, sources) if maybe(rng, 0.3) else sheets.sheet(rng, sources, 0.85)
 
 
+def _nearly_blank(rng: Generator, sources: Sources) -> Scene:
+    """Without these, a lone word passes for a few objects, and so does the lid beside a blank page."""
+    word, shape = caption(rng, sources.fonts), rng.integers(300, 1000, 2)
+    ink = word.image / np.float32(np.median(word.image))
+    spare, worded = (shape - ink.shape).clip(0), maybe(rng, 0.5)
+    margins = [(before, extra - before) for before, extra in zip(rng.integers(spare + 1), spare, strict=True)]
+    near = cv2.dilate(labels := np.pad(word.labels, margins) * worded, np.ones((5, 5), np.uint8)) > 0
+    grey = np.where(near, np.pad(ink, margins), 1) * rng.uniform(130, 250)
+    grey += spread(rng, 0.3, 5) * field_like(rng, grey.shape, 1)
+    made = Scene(grey.astype(np.float32), labels, None, False, "page")
+    return on_desk(rng, made, sources) if maybe(rng, 0.3 if worded else 0.95) else made
+
+
 class LookMixture:
     def __init__(self, real_pages: Collections, real_fields: Collections, sources: Sources) -> None:
         pages = Pool(partial(page_scene, real=real_pages, sources=sources, desks=0.55), 120, 6)
@@ -181,12 +195,14 @@ class LookMixture:
             pages.pick: 0.34,
             Pool(partial(_illustrated, sources=sources), 100, 4).pick: 0.2,
             real_pages.pick: 0.06 * bool(real_pages.sets),
+            partial(_nearly_blank, sources=sources): 0.07,
             objects.pick: 0.42,
             real_fields.pick: 0.43 * bool(real_fields.sets),
             photographs: 0.22 * bool(sources.photographs),
             Pool(partial(_in_colour, real=real_fields), 60, 3).pick: 0.12,
             fields.fibres: 0.02,
             specimens.glow: 0.03,
+            specimens.giant: 0.04,
             fields.plain: 0.06,
             fields.empty: 0.04,
         }

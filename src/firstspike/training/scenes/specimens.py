@@ -14,6 +14,7 @@ from firstspike.training.scenes.canvas import (
     blur,
     clouds,
     field_like,
+    filled,
     maybe,
     outline,
     spread,
@@ -176,6 +177,16 @@ def chromatin(rng: Generator) -> Scene:
         light += rng.uniform(0, 2.5) * np.exp(-np.square(holes * 7)) * np.exp(0.4 * waves(rng, grain))
     light = light / np.median(light[::4, ::4]) * per_object(rng, labels, rng.uniform(0.4, 0.9))
     return exposed(rng, blur(light, spread(rng, 0.5, 0.6 + radius / 50)), labels, 0.45, radius, 0.92)
+
+
+def giant(rng: Generator) -> Scene:
+    """One round or angular object that fills much of the image, and is no dish and no page."""
+    radius = SIZE * rng.uniform(0.15, 0.46)
+    corners = outline(rng, radius, any_of(rng, [0, 0, 0.1, 0.3]), any_of(rng, [90, 90, 90, 6]))
+    body = filled(SIZE / 2 + rng.normal(0, 0.04 * SIZE, 2) + corners)
+    grey = rng.uniform(5, 60) + spread(rng, 30, 190) * blur(body, spread(rng, 0.4, 2))
+    made = Scene(grey + spread(rng, 0.5, 6) * waves(rng, 1), (body > 0.5).astype(np.uint16), None, True)
+    return made if maybe(rng, 0.6) else made.inverted()
 
 
 def glow(rng: Generator) -> Scene:
