@@ -23,7 +23,8 @@ WORKING_SIZE = 24.0
 LEAD_SCALE = 4.0  # log odds per unit of the first two outputs
 DEPTH_SCALE = 1.5  # log odds per unit of the others
 DEPTH_POWER = 0.7  # below 1, it deepens the valley between touching objects
-_SCALES = (0.5, 16.0)
+_SMALL = 15.0  # pixels. Enlarging takes four times as long, and helps only objects that are smaller.
+_LARGEST_SCALE = 16.0
 LAST_TICK = 65535  # of the input's window
 SPAN_TICKS = 16384  # so an object with a hundredth of the span still has many steps
 _LEAST_CONTRAST = 0.002  # spans; it keeps the local contrast of a flat image finite
@@ -32,8 +33,10 @@ CODING_REACH = 40  # working pixels that the coding of one cell depends on
 
 
 def scale_for(size: float) -> float:
-    """Pixels of the image per working pixel: the power of two that brings `size` nearest to WORKING_SIZE."""
-    return float(np.clip(2.0 ** round(math.log2(size / WORKING_SIZE)), *_SCALES))
+    """Pixels of the image per working pixel: a power of two that brings `size` near to WORKING_SIZE."""
+    if size < _SMALL:
+        return 0.5
+    return float(np.clip(2.0 ** round(math.log2(size / WORKING_SIZE)), 1, _LARGEST_SCALE))
 
 
 def fire_input(image: np.ndarray, level: float, span: float) -> np.ndarray:
