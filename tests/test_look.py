@@ -43,7 +43,7 @@ def test_a_trial_of_the_specialist_corrects_a_wrong_size(monkeypatch, wrong, lar
     right = FirstLook.impression
     monkeypatch.setattr(FirstLook, "impression", lambda look: right(look)._replace(diameter=20 * wrong))
     monkeypatch.setattr(calibration, "is_large", lambda _: large)
-    assert 1 / 1.5 < fs.calibrate(image).size / 20 < 1.5
+    assert fs.calibrate(image).size == pytest.approx(20, rel=0.12)
     assert fs.calibrate(image, fs.Adaptive(size=50)).size == 50
 
 
