@@ -202,8 +202,7 @@ class LookMixture:
             Pool(partial(_in_colour, real=real_fields), 60, 3).pick: 0.12,
             fields.fibres: 0.02,
             specimens.glow: 0.03,
-            specimens.giant: 0.04,
-            fields.plain: 0.06,
+            fields.plain: 0.11,
             fields.empty: 0.04,
         }
         self.pool = Pool(lambda rng: example_of(rng, draw(rng, self.makers)(rng)), 4000, 6)

@@ -213,7 +213,7 @@ def fibres(rng: Generator) -> Scene:
 
 def plain(rng: Generator) -> Scene:
     """Even discs or blocks on an even ground, as on a test target: one or many, from specks to giants."""
-    radius = spread(rng, 1.3, 100) if maybe(rng, 0.65) else spread(rng, 60, 230)
+    radius = spread(rng, 1.3, 100) if maybe(rng, 0.5) else rng.uniform(60, 235)
     rough, corners = any_of(rng, [0, 0, 0, 0.15]), any_of(rng, [4, 90, 90, 90])
     if radius < 80 and maybe(rng, 0.45):
         grid = lattice(rng, max(radius, 4), rng.uniform(1.1, 3), 0, any_of(rng, [0, 0.08]), maybe(rng, 0.6))
@@ -221,12 +221,12 @@ def plain(rng: Generator) -> Scene:
         labels = crowd(np.pad(grid[margin:-margin, margin:-margin], margin), radius)
     elif maybe(rng, 0.12):  # one that the image's edge cuts
         labels = (ramp(rng, square=maybe(rng, 0.7)) < rng.uniform(0.08, 0.35)).astype(np.uint16)
-    elif maybe(rng, 0.5):
+    elif maybe(rng, 0.5 if radius < 100 else 0.15):
         labels = scatter(
             rng, lambda size: outline(rng, size, rough, corners), radius, any_of(rng, [0, 0.25]), 0.1
         )
     else:
-        shape = rng.normal(0.5, 0.12, 2) * SIZE + outline(rng, radius, rough, corners)
+        shape = rng.normal(0.5, spread(rng, 0.02, 0.15), 2) * SIZE + outline(rng, radius, rough, corners)
         labels = cv2.fillPoly(np.zeros((SIZE, SIZE), np.uint16), [np.rint(shape).astype(np.int32)], 1)
     contrast = spread(rng, 40, 200)
     light = blur((labels > 0).astype(np.float32), spread(rng, 0.2, 1.5)) + 0.2 * maybe(rng, 0.3) * ramp(rng)

@@ -1,9 +1,10 @@
 """Objects that have the tone of their ground, and show only by their edges."""
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 
-from firstspike.training.scenes.canvas import any_of, blur, clouds, maybe, spread, step, waves
+from firstspike.training.scenes.canvas import any_of, blur, clouds, maybe, spread, step, warped, waves
 from firstspike.training.scenes.layouts import blobs, crowd, lattice, scatter
 from firstspike.training.scenes.lighting import exposed, per_object, profile
 from firstspike.training.scenes.scene import Scene
@@ -38,11 +39,15 @@ def reliefs(rng: Generator) -> Scene:
 
 
 def grains(rng: Generator) -> Scene:
-    """An etched metal or an epidermis: even grains that fill the field, with thin dark lines between them."""
+    """An etched metal or stained membranes: even grains that fill the field, with lines between them."""
     radius = spread(rng, 9, 40)
     labels = crowd(lattice(rng, radius, 1, 0, rng.uniform(0.15, 0.5), islands=0), 9 * radius)
-    lines = np.exp(-np.square(profile(labels)[0] / spread(rng, 0.8, 2.2)))
-    etched = (rng.uniform(0.5, 1) + rng.uniform(0, 0.25) * waves(rng, radius)).clip(0.2, 1)
-    light = per_object(rng, labels, rng.uniform(0.6, 0.97)) * (1 - lines * etched)
-    light *= 1 + spread(rng, 0.005, 0.08) * clouds(rng, spread(rng, 2, 20))
-    return exposed(rng, blur(light, spread(rng, 0.4, 1.2)), labels * (lines < 0.6), 0.3, radius, 1)
+    labels = warped(rng, labels, spread(rng, 0.5, radius), 4 * radius, cv2.INTER_NEAREST, cv2.BORDER_REFLECT)
+    width = spread(rng, 0.8, 1.5 + radius / 7)
+    lines = np.exp(-np.square((profile(labels)[0] - 0.5) / width))
+    etched = np.exp(rng.uniform(0, 0.45) * waves(rng, radius)) * rng.uniform(0.5, 1)
+    light = per_object(rng, labels, rng.uniform(0.6, 0.97)) ** rng.uniform(0.1, 1) - lines * etched
+    light += spread(rng, 0.005, 0.08) * clouds(rng, spread(rng, 2, 20))
+    return exposed(
+        rng, blur(light, spread(rng, 0.4, 0.8 + width / 2)), labels * (lines < 0.4), 0.3, radius, 0.7
+    )

@@ -13,6 +13,7 @@ from firstspike.neurons.cells import CELL
 from firstspike.neurons.colour import LUMA
 from firstspike.pixels import frozen
 from firstspike.shapes import sizes
+from firstspike.training.scenes.canvas import blur
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +89,22 @@ class Scene:
     def inverted(self) -> Scene:
         chroma = None if self.chroma is None else -self.chroma
         return replace(self, image=255 - self.image, chroma=chroma, bright=not self.bright)
+
+    def covered(self, outside: np.ndarray, fill: np.ndarray, softness: float = 0) -> Scene:
+        """With `fill` in the place of what lies outside its field, unless that leaves next to nothing."""
+        # An empty dish could not be told from one large object.
+        if outside.mean() > 0.75 or np.count_nonzero(np.bincount(self.labels[~outside])) < 4:
+            return self
+        cover = blur(outside.astype(np.float32), softness) if softness else outside
+        maps = np.zeros((*outside.shape, 3), np.uint8)
+        maps[outside, OUTSIDE] = 255
+        return replace(
+            self,
+            image=(self.image + cover * (fill.clip(0, 255) - self.image)).astype(np.float32),
+            labels=self.labels * ~outside,
+            chroma=None if self.chroma is None else self.chroma * ~outside[..., None],
+            maps=maps,
+        )
 
     def resized(self, zoom: float) -> Scene:
         size = [max(round(length * zoom), 1) for length in self.image.shape[::-1]]

@@ -222,12 +222,38 @@ class _Print:
         self.light[drawn], self.truth[drawn], self.known[drawn] = rng.uniform(0.05, 0.35), True, True
 
     def ruling(self) -> None:
-        """The pale lines of a notebook or of graph paper, which may stay or go."""
-        lines, pitch = np.zeros((SIDE, SIDE), bool), int(spread(self.rng, 10, 60))
-        lines[::pitch] = True
-        lines[:, ::pitch] |= maybe(self.rng, 0.5)
-        self.light[lines] *= colour_of(self.rng, self.rng.uniform(0.7, 0.93))
-        self.known &= self.truth | (cv2.dilate(lines.view(np.uint8), np.ones((3, 3), np.uint8)) == 0)
+        """The lines of a notebook may stay or go. The pale mesh of graph paper goes."""
+        rng, mesh = self.rng, maybe(self.rng, 0.7)
+        steps, pitch = np.arange(SIDE, dtype=np.float32), spread(rng, 12, 70)
+        line = np.exp(-np.square((steps % pitch - pitch / 2) / spread(rng, 0.5, 0.7 + pitch / 30)))
+        lines = np.maximum(line[:, None], line * mesh)
+        colour = colour_of(rng, 1 - (spread(rng, 0.025, 0.12) if mesh else rng.uniform(0.07, 0.3)))
+        self.light *= 1 - lines[..., None] * (1 - colour).clip(0, 0.3)
+        self.known &= self.truth | (lines < 0.05) | mesh
+
+    def solids(self) -> None:
+        """Blots, swatches, bars or the slices of a pie. With no print on them, their tone decides."""
+        rng, size = self.rng, int(spread(self.rng, 20, 330))
+        region = tuple(slice(at, at + size) for at in rng.integers(SIDE - size, size=2))
+        y, x = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j]
+        count, style = int(rng.integers(2, 8)), rng.random()
+        if size < 90:
+            ragged = np.hypot(y, x) + spread(rng, 0.01, 0.2) * field_like(rng, y.shape, size / 6)
+            parts = 1 * (ragged < 0.75 if style < 0.7 else np.maximum(abs(y), abs(x)) < 0.8)
+        elif style < 0.5:
+            cuts = np.sort(rng.uniform(-np.pi, np.pi, count - 1))
+            parts = (np.digitize(np.arctan2(y, x), cuts) + 1) * (np.hypot(y, x) < 0.95)
+        else:
+            bars, gaps = np.divmod((x + 1) * 0.499 * count, 1)
+            parts = (
+                (bars.astype(int) + 1) * (gaps > 0.25) * (y > rng.uniform(-1, 0.6, count)[bars.astype(int)])
+            )
+        greys = np.append(1, rng.uniform(0.05, 0.6 if size < 90 else 0.9, count))
+        colours = np.array([np.ones(3), *(colour_of(rng, grey, 0.8) for grey in greys[1:])], np.float32)
+        mottle = spread(rng, 0.005, 0.2 if size < 90 else 0.02) * field_like(rng, y.shape, 4)
+        self.light[region] = 1 - (1 - colours[parts]) * (1 + mottle[..., None]).clip(0, 1.05)
+        self.truth[region], self.known[region] = greys[parts] < 0.66, np.abs(greys[parts] - 0.66) > 0.03
+        self.ink[region], self.maps[region] = 0, 0
 
 
 def _aged(rng: Generator, front: np.ndarray, density: float, softest: float) -> np.ndarray:
@@ -248,7 +274,7 @@ def _aged(rng: Generator, front: np.ndarray, density: float, softest: float) -> 
 def sheet(rng: Generator, sources: Sources, pictures: float = 0.3) -> Scene:
     """`pictures` is the chance that it has some."""
     ink = layout(rng, sources)
-    if maybe(rng, 0.12):  # a few words alone
+    if maybe(rng, 0.16):  # a few words alone
         kept = np.zeros_like(ink)
         kept[_band(rng, ink, 80)] = 1
         ink *= kept
@@ -263,9 +289,11 @@ def sheet(rng: Generator, sources: Sources, pictures: float = 0.3) -> Scene:
     pale = rng.integers(1, 9) * maybe(rng, 0.45)
     for _ in range(pale):
         made.other_ink(softest)
-    for furnish, chance in ((made.tint, 0.42), (made.box, 0.35), (made.frame, 0.12), (made.ruling, 0.03)):
+    for furnish, chance in ((made.solids, 0.3), (made.tint, 0.42), (made.box, 0.35), (made.frame, 0.12)):
         for _ in range(rng.integers(1, 6) * maybe(rng, chance)):
             furnish()
+    if maybe(rng, 0.12):
+        made.ruling()
     for _ in range(rng.integers(1, 4) * (bool(sources.photographs) and maybe(rng, pictures))):
         made.picture(sources)
     light = (

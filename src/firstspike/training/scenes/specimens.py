@@ -14,7 +14,6 @@ from firstspike.training.scenes.canvas import (
     blur,
     clouds,
     field_like,
-    filled,
     maybe,
     outline,
     spread,
@@ -22,7 +21,7 @@ from firstspike.training.scenes.canvas import (
     warped,
     waves,
 )
-from firstspike.training.scenes.frames import in_dish
+from firstspike.training.scenes.dishes import in_dish
 from firstspike.training.scenes.layouts import blobs, crowd, lattice, rods, scatter
 from firstspike.training.scenes.lighting import exposed, per_object, profile, vignette
 from firstspike.training.scenes.scene import Scene
@@ -150,6 +149,21 @@ def culture(rng: Generator) -> Scene:
     return Scene.of(rgb.clip(0, 255).astype(np.float32), labels, True, "objects")
 
 
+def monolayer(rng: Generator) -> Scene:
+    """Flat cells side by side. Each is brightest around its dim nucleus, and fades towards its neighbours."""
+    radius = spread(rng, 10, 36)
+    seeds = lattice(rng, radius, rng.uniform(0.9, 1.2), radius * rng.uniform(0, 1.5), 0.4)
+    labels = crowd(seeds, radius * rng.uniform(1, 1.6))
+    labels = warped(rng, labels, radius * 0.6, 4 * radius, cv2.INTER_NEAREST, cv2.BORDER_REFLECT)
+    depth = profile(labels)[1] * (labels > 0)
+    soft, edge = blur(depth, radius / 10), rng.uniform(0.05, 0.45)
+    body = per_object(rng, labels, spread(rng, 0.15, 0.7)) * soft ** rng.uniform(0.7, 1.8)
+    body *= 1 - rng.uniform(0.3, 0.8) * maybe(rng, 0.8) * step(soft - rng.uniform(0.55, 0.72), 0.04)
+    body *= np.exp(rng.uniform(0.1, 0.4) * clouds(rng, radius))
+    light = blur(body, spread(rng, 0.6, 1.6)) + edge * blur(per_object(rng, labels, 0.6), radius / 8) / 2
+    return exposed(rng, light, labels * (depth > 0.1), 0.2, radius, 0.93)
+
+
 def merged(rng: Generator, nuclei: Scene, others: Sequence[Scene]) -> Scene:
     """Real objects in one dye, and two other micrographs in the dyes of a cytoplasm."""
     own, labels, _ = histology.borrowed(rng, nuclei, spread(rng, 12, 90) / (nuclei.size or 16))
@@ -177,16 +191,6 @@ def chromatin(rng: Generator) -> Scene:
         light += rng.uniform(0, 2.5) * np.exp(-np.square(holes * 7)) * np.exp(0.4 * waves(rng, grain))
     light = light / np.median(light[::4, ::4]) * per_object(rng, labels, rng.uniform(0.4, 0.9))
     return exposed(rng, blur(light, spread(rng, 0.5, 0.6 + radius / 50)), labels, 0.45, radius, 0.92)
-
-
-def giant(rng: Generator) -> Scene:
-    """One round or angular object that fills much of the image, and is no dish and no page."""
-    radius = SIZE * rng.uniform(0.15, 0.46)
-    corners = outline(rng, radius, any_of(rng, [0, 0, 0.1, 0.3]), any_of(rng, [90, 90, 90, 6]))
-    body = filled(SIZE / 2 + rng.normal(0, 0.04 * SIZE, 2) + corners)
-    grey = rng.uniform(5, 60) + spread(rng, 30, 190) * blur(body, spread(rng, 0.4, 2))
-    made = Scene(grey + spread(rng, 0.5, 6) * waves(rng, 1), (body > 0.5).astype(np.uint16), None, True)
-    return made if maybe(rng, 0.6) else made.inverted()
 
 
 def glow(rng: Generator) -> Scene:
