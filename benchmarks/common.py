@@ -25,6 +25,8 @@ PEAK = (
 )
 PEAK += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 cv2.setNumThreads(1)
+# Without cached bytecode, every run of either side would compile its imports, as no installed program does.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def parser(description):
