@@ -112,14 +112,15 @@ def section(rng: Generator, stained: Scene | None = None) -> Scene:
     shape, length = made.image.shape, spread(rng, 150, 700)
     stretch = spread(rng, 0.3, 3)
     land = sum(field_like(rng, shape, length / 3**n, stretch) / 2.2**n for n in range(4)) - rng.uniform(
-        -0.5, 0.7
+        -0.5, 0.9
     )
     torn = np.abs(field_like(rng, shape, spread(rng, 8, 40), stretch)) < rng.uniform(0, 0.5)
     torn &= field_like(rng, shape, length / 2) > 0
     flesh = (land > 0) & ~torn
     cover, glass = blur(flesh.astype(np.float32), 0.8), np.float32(rng.uniform(225, 252))
     # Layers differ in how much stain they hold.
-    density = np.exp(rng.uniform(0.1, 0.5) * np.tanh(2 * field_like(rng, shape, length / 3, stretch)))
+    layers = np.tanh(2 * field_like(rng, shape, length / 3, stretch))
+    density = spread(rng, 0.8, 2) * np.exp(rng.uniform(0.1, 0.5) * layers)
     image = glass * (made.image.clip(1, glass) / glass) ** (cover * density)
     return replace(
         made,
@@ -150,18 +151,20 @@ def culture(rng: Generator) -> Scene:
 
 
 def monolayer(rng: Generator) -> Scene:
-    """Flat cells side by side. Each is brightest around its dim nucleus, and fades towards its neighbours."""
+    """Flat cells side by side. Each is brightest beside its dim nucleus, and fades towards its neighbours."""
     radius = spread(rng, 10, 36)
-    seeds = lattice(rng, radius, rng.uniform(0.9, 1.2), radius * rng.uniform(0, 1.5), 0.4)
+    seeds = lattice(rng, radius, rng.uniform(0.9, 1.2), radius * rng.uniform(0, 1.5), 0.4, islands=0.25)
     labels = crowd(seeds, radius * rng.uniform(1, 1.6))
     labels = warped(rng, labels, radius * 0.6, 4 * radius, cv2.INTER_NEAREST, cv2.BORDER_REFLECT)
     depth = profile(labels)[1] * (labels > 0)
-    soft, edge = blur(depth, radius / 10), rng.uniform(0.05, 0.45)
-    body = per_object(rng, labels, spread(rng, 0.15, 0.7)) * soft ** rng.uniform(0.7, 1.8)
-    body *= 1 - rng.uniform(0.3, 0.8) * maybe(rng, 0.8) * step(soft - rng.uniform(0.55, 0.72), 0.04)
-    body *= np.exp(rng.uniform(0.1, 0.4) * clouds(rng, radius))
-    light = blur(body, spread(rng, 0.6, 1.6)) + edge * blur(per_object(rng, labels, 0.6), radius / 8) / 2
-    return exposed(rng, light, labels * (depth > 0.1), 0.2, radius, 0.93)
+    soft, peaks = blur(depth, radius * rng.uniform(0.12, 0.3)), np.full(labels.max() + 1, 0.05, np.float32)
+    np.maximum.at(peaks, labels, soft)
+    soft /= peaks[labels]
+    body = per_object(rng, labels, spread(rng, 0.15, 0.7)) * soft ** rng.uniform(1, 2.5)
+    body *= 1 - rng.uniform(0.25, 0.7) * maybe(rng, 0.85) * step(soft - rng.uniform(0.75, 0.9), 0.03)
+    body *= np.exp(rng.uniform(0.15, 0.5) * clouds(rng, radius))
+    glow = rng.uniform(0.05, 0.4) * blur(per_object(rng, labels, 0.5), radius * spread(rng, 0.1, 1))
+    return exposed(rng, blur(body, spread(rng, 0.6, 1.6)) + glow, labels * (depth > 0.12), 0.3, radius, 0.93)
 
 
 def merged(rng: Generator, nuclei: Scene, others: Sequence[Scene]) -> Scene:
