@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from natsort import natsorted, ns
-
 from firstspike.batch.inputs import Inputs, Source, identity
 from firstspike.batch.results import Results
 from firstspike.errors import InputError
@@ -45,6 +43,8 @@ def _own_name(path: Path) -> Path:
 
 def in_natural_order(sources: Sequence[Source]) -> list[Source]:
     """The order of a book: 2 comes before 10, and case counts only between names that are otherwise equal."""
+    from natsort import natsorted, ns  # its patterns are slow to compile, and most runs need none
+
     return natsorted(
         sorted(sources, key=lambda one: one.path), lambda one: one.path, alg=ns.PATH | ns.IGNORECASE
     )

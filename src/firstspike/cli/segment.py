@@ -133,7 +133,6 @@ def segment(
     from firstspike.batch.planes import Settings
     from firstspike.batch.search import find_inputs, in_natural_order
     from firstspike.batch.segment_job import Segmenter
-    from firstspike.batch.summary import write_summary
     from firstspike.files.reading import need_pdf
 
     if grey and (bitonal or ink != Ink.keep):
@@ -168,7 +167,7 @@ def segment(
             f"{folder} is an input folder, and masks must not mix with inputs. Use {folder / 'masks'}"
         )
     inputs = find_inputs(sources, [folder])
-    if one_file:
+    if one_file and several:
         inputs.sources = in_natural_order(inputs.sources)
     with ExitStack() as stack:
         ledger = stack.enter_context(closing(Ledger(folder, overwrite, named=one_file)))
@@ -185,6 +184,8 @@ def segment(
             outcomes = _run_files(segmenter, target, one_file, file_format, run)
         failed = summarise(outcomes, inputs)
         if summary and summing:
+            from firstspike.batch.summary import write_summary
+
             with summing.writing(summary) as file:
                 write_summary(file, outcomes)
             say(f"Summary: {summary}")

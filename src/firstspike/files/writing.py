@@ -1,6 +1,7 @@
 """Writing masks, with the resolution or scale of their source and a record of how they were made."""
 
 import io
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
@@ -16,7 +17,6 @@ from firstspike.files.tiled import in_file_order, tile_shape
 from firstspike.scans.background import in_8_bits
 
 SOFTWARE = f"firstspike {__version__}"
-_PNG_EFFORT = 4  # within a tenth of the smallest size, in two thirds of the time
 
 
 def group_4(mask: np.ndarray, kept: tags.Tags | None = None, **options: Any) -> bytes:
@@ -56,7 +56,8 @@ def _write_png(file: BinaryIO, masked: Iterator[Masked], record: str) -> None:
         tags.for_png(picture.tags) | {"Software": SOFTWARE, "Description": record}
     ).items():
         text.add_text(keyword, value)
-    Image.fromarray(mask).save(file, "PNG", pnginfo=text, compress_level=_PNG_EFFORT, **_resolution(picture))
+    # A mask is all runs, so looking for nothing else is quicker and gives a smaller file.
+    Image.fromarray(mask).save(file, "PNG", pnginfo=text, compress_type=zlib.Z_RLE, **_resolution(picture))
 
 
 def _write_pages(file: BinaryIO, masked: Iterator[Masked], record: str) -> None:
