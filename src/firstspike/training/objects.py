@@ -31,8 +31,9 @@ _LOSS_COST = 0.5
 _SEAM_WEIGHT = 4.0  # of depth where two objects touch, which decides the count
 _DEPTH_WEIGHT = 5.0
 _AT_THE_RIM = 0.65  # of the crops of a scene that has one
-# By the first look's chance. What it missed of the outside looks like any other object, so it teaches little.
-_OUTSIDE_WEIGHTS = (0, 0.15), (0.3, 3.0)
+# The weight of the outside, by the first look's highest chance nearby. What it missed altogether looks like
+# any other object, so it teaches little.
+_OUTSIDE_WEIGHTS, _HINT_CELLS = ((0.03, 0.25), (0.3, 3.0)), 49
 _STRANGER_WEIGHT = 2.5  # a clear rod and a scratch can look alike, and erasing is the worse mistake
 _STRANGERS = {True: 0.25, False: 0.45}  # the chance of them in a real crop, and in a synthetic one
 
@@ -98,7 +99,7 @@ def _outside(rng: Generator, scene: Scene, crop: Crop) -> tuple[np.ndarray, np.n
         return nothing, as_guessed(rng, nothing, 10)
     truth = np.ascontiguousarray(scene.maps[..., OUTSIDE])
     coarse = cv2.resize(truth, (MAP, MAP), interpolation=cv2.INTER_AREA) / np.float32(255)
-    guess = as_guessed(rng, coarse, 4) ** np.float32(spread(rng, 0.6, 4))
+    guess = as_guessed(rng, coarse, 4) ** np.float32(spread(rng, 0.6, 6))
     return crop.of(truth, cell=CELL) / np.float32(255), crop.of(guess, cell=CELL)
 
 
@@ -135,9 +136,9 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
     known = np.ones(labels.shape, np.float32)
     if scene.known is not None:
         known *= cut(scene.known.view(np.uint8), cv2.INTER_NEAREST)
-    known *= resampling.enlarged(
-        1 + outside * np.interp(guessed, *_OUTSIDE_WEIGHTS).astype(np.float32) - outside, CELL
-    )
+    hint = cv2.dilate(guessed, np.ones((_HINT_CELLS,) * 2, np.uint8))
+    matters = np.interp(hint, *_OUTSIDE_WEIGHTS).astype(np.float32)
+    known *= resampling.enlarged(1 + outside * (matters - 1), CELL)
     if either_side and maybe(rng, 0.5):
         level, sign = float(np.quantile(image[::4, ::4], 0.5 + 0.35 * sign)), -sign
     elif damage and maybe(rng, _STRANGERS[scene.real]):

@@ -231,16 +231,27 @@ class _Print:
         self.light *= 1 - lines[..., None] * (1 - colour).clip(0, 0.3)
         self.known &= self.truth | (lines < 0.05) | mesh
 
-    def solids(self) -> None:
-        """Blots, swatches, bars or the slices of a pie. With no print on them, their tone decides."""
-        rng, size = self.rng, int(spread(self.rng, 20, 330))
+    def blots(self) -> None:
+        """Bullets, swatches and scribbles. Unlike a stain, they have a sharp edge."""
+        rng, usual = self.rng, spread(self.rng, 14, 80)
+        for _ in range(rng.integers(1, 7)):
+            size = int(usual * rng.uniform(1, 1.4))
+            region = tuple(slice(at, at + size) for at in rng.integers(SIDE - size, size=2))
+            y, x = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j]
+            reach = np.hypot(y, x) if maybe(rng, 0.8) else np.maximum(abs(y), abs(x))
+            inside = reach + spread(rng, 0.01, 0.15) * field_like(rng, y.shape, size / 7) < 0.75
+            mottle = 1 - np.abs(spread(rng, 0.01, 0.3) * field_like(rng, y.shape, spread(rng, 2, 8), 3))
+            density = (inside * mottle)[..., None] * (1 - colour_of(rng, rng.uniform(0.05, 0.65), 0.7))
+            self.light[region] *= 1 - density.clip(0, 1)
+            self.truth[region] |= inside
+
+    def chart(self) -> None:
+        """Bars, or the slices of a pie. With no print on them, their tone decides."""
+        rng, size = self.rng, int(spread(self.rng, 90, 400))
         region = tuple(slice(at, at + size) for at in rng.integers(SIDE - size, size=2))
         y, x = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j]
-        count, style = int(rng.integers(2, 8)), rng.random()
-        if size < 90:
-            ragged = np.hypot(y, x) + spread(rng, 0.01, 0.2) * field_like(rng, y.shape, size / 6)
-            parts = 1 * (ragged < 0.75 if style < 0.7 else np.maximum(abs(y), abs(x)) < 0.8)
-        elif style < 0.5:
+        count = int(rng.integers(2, 8))
+        if maybe(rng, 0.5):
             cuts = np.sort(rng.uniform(-np.pi, np.pi, count - 1))
             parts = (np.digitize(np.arctan2(y, x), cuts) + 1) * (np.hypot(y, x) < 0.95)
         else:
@@ -248,10 +259,9 @@ class _Print:
             parts = (
                 (bars.astype(int) + 1) * (gaps > 0.25) * (y > rng.uniform(-1, 0.6, count)[bars.astype(int)])
             )
-        greys = np.append(1, rng.uniform(0.05, 0.6 if size < 90 else 0.9, count))
+        greys = np.append(1, rng.uniform(0.05, 0.9, count))
         colours = np.array([np.ones(3), *(colour_of(rng, grey, 0.8) for grey in greys[1:])], np.float32)
-        mottle = spread(rng, 0.005, 0.2 if size < 90 else 0.02) * field_like(rng, y.shape, 4)
-        self.light[region] = 1 - (1 - colours[parts]) * (1 + mottle[..., None]).clip(0, 1.05)
+        self.light[region] = colours[parts]
         self.truth[region], self.known[region] = greys[parts] < 0.66, np.abs(greys[parts] - 0.66) > 0.03
         self.ink[region], self.maps[region] = 0, 0
 
@@ -289,7 +299,8 @@ def sheet(rng: Generator, sources: Sources, pictures: float = 0.3) -> Scene:
     pale = rng.integers(1, 9) * maybe(rng, 0.45)
     for _ in range(pale):
         made.other_ink(softest)
-    for furnish, chance in ((made.solids, 0.3), (made.tint, 0.42), (made.box, 0.35), (made.frame, 0.12)):
+    chances = {made.blots: 0.4, made.chart: 0.15, made.tint: 0.42, made.box: 0.35, made.frame: 0.12}
+    for furnish, chance in chances.items():
         for _ in range(rng.integers(1, 6) * maybe(rng, chance)):
             furnish()
     if maybe(rng, 0.12):
