@@ -117,7 +117,7 @@ def colony(rng: Generator) -> Scene:
     pitch, long = rng.uniform(0.85, 1.15), radius * rng.uniform(3, 9)
     domains = np.argmax([waves(rng, spread(rng, 50, 200)) for _ in range(rng.integers(1, 5))], 0)
     within = clouds(rng, spread(rng, 80, 300)) > rng.uniform(-0.8, 0.6)
-    if maybe(rng, 0.5):
+    if maybe(rng, 0.7):
         within = filled(SIZE * rng.normal(0.5, 0.05, 2) + outline(rng, spread(rng, 60, 220), 0.15)) > 0.5
     taken: np.ndarray = np.zeros((SIZE, SIZE), np.uint8)
     for domain in range(domains.max() + 1):  # the rods of each lie one way
