@@ -58,7 +58,9 @@ def _flood(
 ) -> int:
     """Label one piece from its highest pixel down, with labels after `first`. Gives how many it used."""
     share, drop, least_peak, most_saddle = rule[0], rule[1], rule[2], rule[3]
-    parents, peaks, count = np.zeros(order.size + 1, np.int32), np.zeros(order.size + 1, np.float32), 0
+    # Few of these are ever used, and what is left untouched takes no memory.
+    parents, peaks = np.empty(order.size + 1, np.int32), np.empty(order.size + 1, np.float32)
+    parents[0] = count = 0
     for place in order:
         own, highest, mixed = 0, np.int64(-1), False
         for step in steps:
@@ -110,6 +112,7 @@ def watershed(height: np.ndarray, pieces: np.ndarray, rule: Parting) -> np.ndarr
     height, pieces = np.pad(height.astype(np.uint16, copy=False), 1), np.pad(pieces, 1)
     around = np.array([step for step in itertools.product((-1, 0, 1), repeat=height.ndim) if any(step)])
     steps = around @ np.cumprod([1, *height.shape[:0:-1]])[::-1]
-    labels, places = np.zeros(height.shape, np.int32), np.flatnonzero(pieces > 0)
+    places = np.flatnonzero(pieces > 0).astype(np.int32 if pieces.size < 2**31 else np.int64)
+    labels = np.zeros(height.shape, np.int32)
     _flood_pieces(height.ravel(), pieces.ravel(), places, steps, np.array(rule, float), labels.reshape(-1))
     return labels[(slice(1, -1),) * height.ndim]
