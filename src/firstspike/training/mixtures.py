@@ -39,11 +39,11 @@ _FIELDS = {
     outlined.reliefs: 0.04,
     outlined.grains: 0.07,
     specimens.plate: 0.26,
-    specimens.well: 0.07,
+    specimens.well: 0.16,
     specimens.core: 0.04,
     specimens.section: 0.05,
     specimens.culture: 0.04,
-    specimens.monolayer: 0.08,
+    specimens.monolayer: 0.12,
     specimens.chromatin: 0.1,
     specimens.glow: 0.06,
 }

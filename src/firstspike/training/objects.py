@@ -138,11 +138,13 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
         known *= cut(scene.known.view(np.uint8), cv2.INTER_NEAREST)
     hint = cv2.dilate(guessed, np.ones((_HINT_CELLS,) * 2, np.uint8))
     matters = np.interp(hint, *_OUTSIDE_WEIGHTS).astype(np.float32)
-    known *= resampling.enlarged(1 + outside * (matters - 1), CELL)
+    beyond, matters = (resampling.enlarged(one, CELL) for one in (outside, matters))
+    # An object at the rim counts for more still, or it would go with the rim.
+    known *= np.where(labels > 0, np.maximum(2 * matters, 1), 1 + beyond * (matters - 1))
     if either_side and maybe(rng, 0.5):
         level, sign = float(np.quantile(image[::4, ::4], 0.5 + 0.35 * sign)), -sign
     elif damage and maybe(rng, _STRANGERS[scene.real]):
-        free = (resampling.enlarged(outside + guessed, CELL) < 0.3) & (known > 0) & (labels == 0)
+        free = (beyond < 0.3) & (resampling.enlarged(guessed, CELL) < 0.7) & (known > 0) & (labels == 0)
         image, labels = with_strangers(rng, image, labels, free, sign * contrast, shrunk)
         known[free & (labels > 0)] *= _STRANGER_WEIGHT
     tone = objects.fire_input(frozen(image.astype(np.float32)), level, sign * span)

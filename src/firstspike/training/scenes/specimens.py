@@ -78,7 +78,7 @@ def well(rng: Generator) -> Scene:
     """Worms, larvae or embryos in transmitted light that falls off towards the wall."""
     radius = spread(rng, 4, 16)
     shape = rods(rng, worms=0.9) if maybe(rng, 0.8) else blobs(rng)
-    labels = scatter(rng, shape, radius, any_of(rng, [0.0, 0.12]), 0.12, 0.15)
+    labels = scatter(rng, shape, radius, any_of(rng, [0.0, 0.12]), 0.12, 0.3)
     body = per_object(rng, labels, 0.7) * (1 - rng.uniform(0, 0.5) * np.exp(-3 * profile(labels)[1]))
     body *= np.exp(spread(rng, 0.03, 0.25) * clouds(rng, radius))
     passed = (1 - rng.uniform(0.4, 0.8) * blur(body, spread(rng, 0.5, 1.2))).clip(0.05)
