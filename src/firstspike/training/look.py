@@ -23,7 +23,7 @@ from firstspike.training.mixtures import field_scene, page_scene
 from firstspike.training.network import TorchNetwork, tensor, values_of
 from firstspike.training.pool import Collections, Pool, draw
 from firstspike.training.scenes import fields, forms, histology, sheets, specimens
-from firstspike.training.scenes.canvas import SIZE, any_of, blur, field_like, maybe, spread
+from firstspike.training.scenes.canvas import SIZE, any_of, field_like, maybe, spread
 from firstspike.training.scenes.desks import on_desk
 from firstspike.training.scenes.pages import caption, shadow
 from firstspike.training.scenes.scene import Scene
@@ -156,25 +156,15 @@ def _varied(rng: Generator, example: Example) -> Example:
     )
 
 
-def _texture(rng: Generator, sources: Sources) -> Scene:
-    """A photograph's fine detail, without its layout."""
-    made = sheets.photograph(rng, sources)
-    grey = made.image.astype(np.float32)
-    detail = grey - blur(grey, spread(rng, 4, 25))
-    return replace(made, image=detail / (blur(np.abs(detail), 20) + 2), chroma=None, maps=None)
-
-
-def _in_colour(rng: Generator, real: Collections, sources: Sources) -> Scene:
+def _in_colour(rng: Generator, real: Collections) -> Scene:
     """Tissue or a culture. There are few real ones, and without more, colour would mean a photograph."""
     if not real.sets or maybe(rng, 0.3):
         return any_of(rng, [histology.glands, specimens.section, specimens.culture])(rng)
     nuclei, *others = (real.pick(rng) for _ in range(3))
-    if sources.photographs and maybe(rng, 0.5):  # or any natural texture would mean one too
-        others = [_texture(rng, sources) for _ in others]
     if maybe(rng, 0.35):
         return specimens.merged(rng, nuclei, others)
     tissue = histology.restained(rng, nuclei, others[0])
-    return specimens.section(rng, tissue) if maybe(rng, 0.6) else tissue
+    return specimens.section(rng, tissue) if maybe(rng, 0.35) else tissue
 
 
 def _illustrated(rng: Generator, sources: Sources) -> Scene:
@@ -208,12 +198,9 @@ class LookMixture:
             partial(_nearly_blank, sources=sources): 0.07,
             objects.pick: 0.42,
             real_fields.pick: 0.43 * bool(real_fields.sets),
-            photographs: 0.27 * bool(sources.photographs),
-            Pool(partial(_in_colour, real=real_fields, sources=sources), 60, 3).pick: 0.17,
-            Pool(specimens.plate, 40, 3).pick: 0.1,
-            Pool(fields.colony, 40, 3).pick: 0.07,
-            Pool(specimens.section, 30, 4).pick: 0.05,
-            fields.fibres: 0.04,
+            photographs: 0.22 * bool(sources.photographs),
+            Pool(partial(_in_colour, real=real_fields), 60, 3).pick: 0.12,
+            fields.fibres: 0.02,
             specimens.glow: 0.03,
             fields.plain: 0.11,
             fields.empty: 0.04,

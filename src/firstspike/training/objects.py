@@ -12,7 +12,6 @@ from torch.nn import functional
 
 from firstspike.calibration.first_look import OUTSIDE
 from firstspike.neurons import objects, resampling
-from firstspike.neurons.look import MAP
 from firstspike.neurons.objects import CELL, WORKING_SIZE
 from firstspike.neurons.resampling import pooled
 from firstspike.pixels import frozen
@@ -21,7 +20,7 @@ from firstspike.training.crops import Crop
 from firstspike.training.damage import as_guessed, capture, few_photons
 from firstspike.training.losses import Target, mask_loss
 from firstspike.training.network import TorchNetwork, tensor, values_of
-from firstspike.training.scenes.canvas import any_of, blur, maybe, spread, waves
+from firstspike.training.scenes.canvas import blur, maybe, spread, waves
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.strangers import with_strangers
 
@@ -30,10 +29,7 @@ _SMALL_PIECE = {True: 3, False: 1}  # working pixels, in a real crop and in a sy
 _LOSS_COST = 0.5
 _SEAM_WEIGHT = 4.0  # of depth where two objects touch, which decides the count
 _DEPTH_WEIGHT = 5.0
-_AT_THE_RIM = 0.65  # of the crops of a scene that has one
-# The weight of the outside, by the first look's highest chance nearby. What it missed altogether looks like
-# any other object, so it teaches little.
-_OUTSIDE_WEIGHTS, _HINT_CELLS = ((0.03, 0.25), (0.3, 3.0)), 49
+_MISSED_WEIGHT = 0.3
 _STRANGER_WEIGHT = 2.5  # a clear rod and a scratch can look alike, and erasing is the worse mistake
 _STRANGERS = {True: 0.25, False: 0.45}  # the chance of them in a real crop, and in a synthetic one
 
@@ -68,10 +64,6 @@ def _placement(rng: Generator, scene: Scene, side: int, zoom: float) -> np.ndarr
     tries = rng.uniform(margin, size - margin + 1e-6, (12 if maybe(rng, 0.85) else 1, 2))
     marked = [scene.labels[int(y), int(x)] > 0 for x, y in np.minimum(tries, size - 1)]
     middle = tries[np.argmax(marked)]
-    if scene.maps is not None and maybe(rng, _AT_THE_RIM):
-        coarse = cv2.resize(scene.maps[..., OUTSIDE], (MAP, MAP))
-        rim = np.argwhere(cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)))
-        middle = (any_of(rng, rim)[::-1] + 0.5) * size / MAP if len(rim) else middle
     return np.hstack([linear, (middle - linear @ (side / 2, side / 2))[:, None]])
 
 
@@ -92,24 +84,12 @@ def _colours(rng: Generator, chroma: np.ndarray | None, tone: np.ndarray) -> np.
     return pooled(tone, CELL)[..., None] * hue + rng.normal(0, 0.15, 2).astype(np.float32)
 
 
-def _outside(rng: Generator, scene: Scene, crop: Crop) -> tuple[np.ndarray, np.ndarray]:
-    """Per cell, what lies outside the field, and a guess at it that is as coarse as the first look's."""
-    if scene.maps is None:
-        nothing = np.zeros((crop.side // CELL,) * 2, np.float32)
-        return nothing, as_guessed(rng, nothing, 10)
-    truth = np.ascontiguousarray(scene.maps[..., OUTSIDE])
-    coarse = cv2.resize(truth, (MAP, MAP), interpolation=cv2.INTER_AREA) / np.float32(255)
-    guess = as_guessed(rng, coarse, 4) ** np.float32(spread(rng, 0.6, 6))
-    return crop.of(truth, cell=CELL) / np.float32(255), crop.of(guess, cell=CELL)
-
-
 def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bool = True) -> Sample:
     (level, span), sign, contrast = scene.levels, 1 if scene.bright else -1, scene.contrast
     # Where objects are hardly lighter or darker than their ground, the first look may pick either side.
     either_side = scene.real and scene.countable and contrast < 0.12 * span
     shrunk, deep = zoom < 0.7, not scene.real and maybe(rng, 0.5)
-    crop = Crop(_placement(rng, scene, side, zoom), side, scene.image.shape)
-    cut = crop.of
+    cut = Crop(_placement(rng, scene, side, zoom), side, scene.image.shape).of
     labels = cut(scene.labels, cv2.INTER_NEAREST)
     scene = scene.level_for(zoom)
     image = cut(scene.image, cv2.INTER_LINEAR if maybe(rng, 0.5) else cv2.INTER_CUBIC).astype(np.float32)
@@ -132,19 +112,19 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
             image = capture(rng, image, dimmest if labels.any() else span / 3, 0.06 if shrunk else 0.2, fine)
         level += span * rng.normal(0, 0.04)
         span *= spread(rng, 0.7, 1.4) * (spread(rng, 1, 60) if fine and sign > 0 and maybe(rng, 0.12) else 1)
-    outside, guessed = _outside(rng, scene, crop)
+    outside = np.zeros((side // CELL,) * 2, np.float32)
+    if scene.maps is not None:
+        outside += cut(scene.maps, cell=CELL)[..., OUTSIDE] / np.float32(255)
+    guessed = as_guessed(rng, outside, 10)
     known = np.ones(labels.shape, np.float32)
     if scene.known is not None:
         known *= cut(scene.known.view(np.uint8), cv2.INTER_NEAREST)
-    hint = cv2.dilate(guessed, np.ones((_HINT_CELLS,) * 2, np.uint8))
-    matters = np.interp(hint, *_OUTSIDE_WEIGHTS).astype(np.float32)
-    beyond, matters = (resampling.enlarged(one, CELL) for one in (outside, matters))
-    # An object at the rim counts for more still, or it would go with the rim.
-    known *= np.where(labels > 0, np.maximum(2 * matters, 1), 1 + beyond * (matters - 1))
+    # What the first look missed of the outside looks like any other object, so it teaches little.
+    known[resampling.enlarged(outside - 8 * guessed, CELL) > 0.5] *= _MISSED_WEIGHT
     if either_side and maybe(rng, 0.5):
         level, sign = float(np.quantile(image[::4, ::4], 0.5 + 0.35 * sign)), -sign
     elif damage and maybe(rng, _STRANGERS[scene.real]):
-        free = (beyond < 0.3) & (resampling.enlarged(guessed, CELL) < 0.7) & (known > 0) & (labels == 0)
+        free = (resampling.enlarged(outside + guessed, CELL) < 0.3) & (known > 0) & (labels == 0)
         image, labels = with_strangers(rng, image, labels, free, sign * contrast, shrunk)
         known[free & (labels > 0)] *= _STRANGER_WEIGHT
     tone = objects.fire_input(frozen(image.astype(np.float32)), level, sign * span)

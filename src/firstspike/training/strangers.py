@@ -23,7 +23,7 @@ def _oblong(rng: Generator, length: float, width: float) -> np.ndarray:
 
 def _shapes(rng: Generator, sharp: bool) -> list[np.ndarray]:
     """Outlines about the origin, in working pixels."""
-    sort, side = draw(rng, {"bar": 4, "rod": 2, "block": 2.5, "lump": 2, "dots": 4}), spread(rng, 7, 80)
+    sort, side = draw(rng, {"bar": 4, "rod": 2, "block": 2.5, "lump": 2, "dots": 2.5}), spread(rng, 7, 80)
     if sort == "bar":
         return [_oblong(rng, spread(rng, 25, 500), spread(rng, 2.5, 14))]
     if sort == "rod":
