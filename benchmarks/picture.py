@@ -59,7 +59,7 @@ def first_look(seed):
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--seed", type=int, default=0, help="of the synthetic images")
+    arguments.add_argument("--seed", type=int, default=7, help="of the synthetic images")
     options = arguments.parse_args()
     nuclei = [
         one for one in pairs(options.data / "data", ["nuclei"], test=True) if one.collection == "dsb2018"
