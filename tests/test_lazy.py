@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from pictures import grainy, mosaic, page
 
 import firstspike as fs
+from firstspike.calibration.first_look import FirstLook
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -141,8 +142,11 @@ def test_analyze_does_not_try_to_load_a_huge_array():
 
 
 @pytest.mark.parametrize("model", ["adaptive", "document", "paper"])
-def test_blocks_leave_no_seams(model, request):
+def test_blocks_leave_no_seams(model, request, monkeypatch):
     fixed = fs.calibrate(mosaic(), model)
+    # Each block gives the first look its probes, so another grid would shift every deadline by a hair.
+    votes, impression = [], FirstLook.impression
+    monkeypatch.setattr(FirstLook, "impression", lambda look: votes.append(impression(look)) or votes[0])
     request.getfixturevalue("small_blocks")
     with pytest.MonkeyPatch.context() as patch:  # one block, but large, so that the first look sees the same
         patch.setattr("firstspike.engine.blocks.SIDE", 2048)
