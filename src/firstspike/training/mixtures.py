@@ -38,8 +38,8 @@ _FIELDS = {
     outlined.bubbles: 0.08,
     outlined.reliefs: 0.04,
     outlined.grains: 0.05,
-    specimens.plate: 0.09,
-    specimens.well: 0.05,
+    specimens.plate: 0.16,
+    specimens.well: 0.08,
     specimens.core: 0.04,
     specimens.section: 0.05,
     specimens.culture: 0.04,
@@ -48,9 +48,9 @@ _FIELDS = {
     specimens.glow: 0.06,
 }
 _SHEETS = {
-    sheets.sheet: 0.34,
+    sheets.sheet: 0.44,
     sheets.banded: 0.24,
-    sheets.faded: 0.26,
+    sheets.faded: 0.4,
     forms.form: 0.5,
     soiled: 0.24,
     None: 0.36,  # a close-up

@@ -20,7 +20,7 @@ from firstspike.training.crops import Crop
 from firstspike.training.damage import as_guessed, capture, few_photons
 from firstspike.training.losses import Target, mask_loss
 from firstspike.training.network import TorchNetwork, tensor, values_of
-from firstspike.training.scenes.canvas import blur, maybe, spread, waves
+from firstspike.training.scenes.canvas import any_of, blur, maybe, spread, waves
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.strangers import with_strangers
 
@@ -29,7 +29,8 @@ _SMALL_PIECE = {True: 3, False: 1}  # working pixels, in a real crop and in a sy
 _LOSS_COST = 0.5
 _SEAM_WEIGHT = 4.0  # of depth where two objects touch, which decides the count
 _DEPTH_WEIGHT = 5.0
-_MISSED_WEIGHT = 0.3
+_AT_THE_RIM = 0.6  # of the crops of a scene that has one
+_HINT, _HINT_CELLS = 0.3, 41  # a chance of outside that points to a rim, and the square in which it does
 _STRANGER_WEIGHT = 2.5  # a clear rod and a scratch can look alike, and erasing is the worse mistake
 _STRANGERS = {True: 0.25, False: 0.45}  # the chance of them in a real crop, and in a synthetic one
 
@@ -64,6 +65,8 @@ def _placement(rng: Generator, scene: Scene, side: int, zoom: float) -> np.ndarr
     tries = rng.uniform(margin, size - margin + 1e-6, (12 if maybe(rng, 0.85) else 1, 2))
     marked = [scene.labels[int(y), int(x)] > 0 for x, y in np.minimum(tries, size - 1)]
     middle = tries[np.argmax(marked)]
+    if scene.maps is not None and len(scene.rim) and maybe(rng, _AT_THE_RIM):
+        middle = any_of(rng, scene.rim) * size
     return np.hstack([linear, (middle - linear @ (side / 2, side / 2))[:, None]])
 
 
@@ -84,12 +87,29 @@ def _colours(rng: Generator, chroma: np.ndarray | None, tone: np.ndarray) -> np.
     return pooled(tone, CELL)[..., None] * hue + rng.normal(0, 0.15, 2).astype(np.float32)
 
 
+def _field(rng: Generator, scene: Scene, crop: Crop) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What lies outside the field per pixel, the first look's chance of it per cell, and what is known."""
+    outside, known = np.zeros((crop.side // CELL,) * 2, np.float32), np.ones((crop.side,) * 2, np.float32)
+    if scene.known is not None:
+        known *= crop.of(scene.known.view(np.uint8), cv2.INTER_NEAREST)
+    if scene.maps is None:
+        return np.zeros_like(known), as_guessed(rng, outside, 10), known
+    outside += crop.of(scene.maps, cell=CELL)[..., OUTSIDE] / np.float32(255)
+    seen = maybe(rng, 0.6)
+    guessed = crop.of(scene.seen_maps[..., OUTSIDE], cell=CELL) if seen else as_guessed(rng, outside, 14)
+    # A rim that the first look missed is like any fibre. To teach that it goes would erase fibres too.
+    missed = cv2.dilate(guessed, np.ones((_HINT_CELLS,) * 2, np.uint8)) < _HINT
+    known[resampling.enlarged(outside * missed, CELL) > 0] = 0
+    return resampling.enlarged(outside, CELL), guessed, known
+
+
 def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bool = True) -> Sample:
     (level, span), sign, contrast = scene.levels, 1 if scene.bright else -1, scene.contrast
     # Where objects are hardly lighter or darker than their ground, the first look may pick either side.
     either_side = scene.real and scene.countable and contrast < 0.12 * span
     shrunk, deep = zoom < 0.7, not scene.real and maybe(rng, 0.5)
-    cut = Crop(_placement(rng, scene, side, zoom), side, scene.image.shape).of
+    crop = Crop(_placement(rng, scene, side, zoom), side, scene.image.shape)
+    cut, (outside, guessed, known) = crop.of, _field(rng, scene, crop)
     labels = cut(scene.labels, cv2.INTER_NEAREST)
     scene = scene.level_for(zoom)
     image = cut(scene.image, cv2.INTER_LINEAR if maybe(rng, 0.5) else cv2.INTER_CUBIC).astype(np.float32)
@@ -112,19 +132,10 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
             image = capture(rng, image, dimmest if labels.any() else span / 3, 0.06 if shrunk else 0.2, fine)
         level += span * rng.normal(0, 0.04)
         span *= spread(rng, 0.7, 1.4) * (spread(rng, 1, 60) if fine and sign > 0 and maybe(rng, 0.12) else 1)
-    outside = np.zeros((side // CELL,) * 2, np.float32)
-    if scene.maps is not None:
-        outside += cut(scene.maps, cell=CELL)[..., OUTSIDE] / np.float32(255)
-    guessed = as_guessed(rng, outside, 10)
-    known = np.ones(labels.shape, np.float32)
-    if scene.known is not None:
-        known *= cut(scene.known.view(np.uint8), cv2.INTER_NEAREST)
-    # What the first look missed of the outside looks like any other object, so it teaches little.
-    known[resampling.enlarged(outside - 8 * guessed, CELL) > 0.5] *= _MISSED_WEIGHT
     if either_side and maybe(rng, 0.5):
         level, sign = float(np.quantile(image[::4, ::4], 0.5 + 0.35 * sign)), -sign
     elif damage and maybe(rng, _STRANGERS[scene.real]):
-        free = (resampling.enlarged(outside + guessed, CELL) < 0.3) & (known > 0) & (labels == 0)
+        free = (outside < 0.3) & (known > 0) & (labels == 0)
         image, labels = with_strangers(rng, image, labels, free, sign * contrast, shrunk)
         known[free & (labels > 0)] *= _STRANGER_WEIGHT
     tone = objects.fire_input(frozen(image.astype(np.float32)), level, sign * span)

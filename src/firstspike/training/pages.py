@@ -140,7 +140,11 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
         chroma = _chroma(rng, crop.of(source.chroma, cell=CHROMA_CELL), contrast) * np.float32(
             exposure / span
         )
-    colour = add_context(features, chroma, cv2.merge([as_guessed(rng, one, 5) for one in cv2.split(maps)]))
+    if maybe(rng, 0.4):
+        guessed = crop.of(scene.seen_maps, cell=PATCH)
+    else:
+        guessed = cv2.merge([as_guessed(rng, one, 5) for one in cv2.split(maps)])
+    colour = add_context(features, chroma, guessed)
     pieces = cv2.connectedComponents(truth.view(np.uint8))[1]
     return Sample(
         layers, features, bounds, colour, Target.of(pieces, weight, _SMALL_PIECE, _LOSS_COSTS[scene.real])

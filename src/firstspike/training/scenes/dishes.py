@@ -64,6 +64,8 @@ def in_dish(rng: Generator, scene: Scene, clear: float = 0.7) -> Scene:
     """`clear` is the chance of a clear wall. It has about the tone of what is in it, and shines in arcs."""
     shape, ground, contrast = scene.image.shape, scene.levels[0], max(scene.contrast, 15)
     beyond, half = _beyond(rng, shape)
+    if not scene.outlasts(beyond > 0):
+        return scene
     fill, wall, is_clear = _bench(rng, shape, half), half * spread(rng, 0.03, 0.25), maybe(rng, clear)
     if is_clear:
         fill += step(wall - beyond, spread(rng, 0.5, 3)) * (ground * rng.uniform(0.6, 1.15) - fill)
@@ -81,8 +83,6 @@ def in_dish(rng: Generator, scene: Scene, clear: float = 0.7) -> Scene:
     light = np.exp(rng.uniform(0, 0.15) * field_like(rng, shape, half) + meniscus * is_clear)
     lit = replace(scene, image=scene.image * light, known=known)
     made = lit.covered(beyond > 0, fill * light, spread(rng, 0.5, 1.5 if is_clear else 4))
-    if made is lit:
-        return scene
     if made.chroma is not None and maybe(rng, 0.5):  # a wall splits the light, and a bench has a colour
         tint = cv2.merge([field_like(rng, shape, spread(rng, 5, half)) for _ in range(2)])
         made.chroma[...] += tint * ((beyond > 0) * (fill * 0.06 + glare * rng.uniform(0, 8)))[..., None]

@@ -8,7 +8,10 @@ import numpy as np
 
 from firstspike.calibration.first_look import OUTSIDE
 from firstspike.calibration.levels import measure_levels
+from firstspike.calibration.summary import Summary
 from firstspike.calibration.survey import survey
+from firstspike.models.weights import load
+from firstspike.neurons import look
 from firstspike.neurons.cells import CELL
 from firstspike.neurons.colour import LUMA
 from firstspike.pixels import frozen
@@ -79,6 +82,20 @@ class Scene:
         return sizes.usual(sizes.diameters(self.labels))
 
     @cached_property
+    def seen_maps(self) -> np.ndarray:
+        """The shipped first look's coarse chances, with its own mistakes."""
+        fired = look.fire_miniature(Summary(self.image).miniature, load("look").network("miniature"))
+        return look.maps_of(fired, self.bright)
+
+    @cached_property
+    def rim(self) -> np.ndarray:
+        """Places at the edge of the field, as (x, y) in shares of the width and height."""
+        assert self.maps is not None
+        coarse = cv2.resize(self.maps[..., OUTSIDE], (look.MAP,) * 2)
+        edge = cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+        return (np.argwhere(edge)[:, ::-1] + 0.5) / look.MAP
+
+    @cached_property
     def _halved(self) -> Scene:
         return self.resized(0.5)
 
@@ -90,10 +107,13 @@ class Scene:
         chroma = None if self.chroma is None else -self.chroma
         return replace(self, image=255 - self.image, chroma=chroma, bright=not self.bright)
 
+    def outlasts(self, outside: np.ndarray) -> bool:
+        """Whether enough is left without `outside`. An empty dish could not be told from one large object."""
+        return bool(outside.mean() <= 0.75 and np.count_nonzero(np.bincount(self.labels[~outside])) >= 4)
+
     def covered(self, outside: np.ndarray, fill: np.ndarray, softness: float = 0) -> Scene:
         """With `fill` in the place of what lies outside its field, unless that leaves next to nothing."""
-        # An empty dish could not be told from one large object.
-        if outside.mean() > 0.75 or np.count_nonzero(np.bincount(self.labels[~outside])) < 4:
+        if not self.outlasts(outside):
             return self
         cover = blur(outside.astype(np.float32), softness) if softness else outside
         maps = np.zeros((*outside.shape, 3), np.uint8)

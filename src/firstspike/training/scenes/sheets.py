@@ -231,13 +231,17 @@ class _Print:
         self.light *= 1 - lines[..., None] * (1 - colour).clip(0, 0.3)
         self.known &= self.truth | (lines < 0.05) | mesh
 
+    def _square(self, size: int) -> tuple[tuple[slice, ...], np.ndarray, np.ndarray]:
+        """A square somewhere on the sheet, and its pixels' y and x from -1 to 1."""
+        y, x = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j]
+        return tuple(slice(at, at + size) for at in self.rng.integers(SIDE - size, size=2)), y, x
+
     def blots(self) -> None:
         """Bullets, swatches and scribbles. Unlike a stain, they have a sharp edge."""
         rng, usual = self.rng, spread(self.rng, 14, 80)
         for _ in range(rng.integers(1, 7)):
             size = int(usual * rng.uniform(1, 1.4))
-            region = tuple(slice(at, at + size) for at in rng.integers(SIDE - size, size=2))
-            y, x = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j]
+            region, y, x = self._square(size)
             reach = np.hypot(y, x) if maybe(rng, 0.8) else np.maximum(abs(y), abs(x))
             inside = reach + spread(rng, 0.01, 0.15) * field_like(rng, y.shape, size / 7) < 0.75
             mottle = 1 - np.abs(spread(rng, 0.01, 0.3) * field_like(rng, y.shape, spread(rng, 2, 8), 3))
@@ -247,9 +251,7 @@ class _Print:
 
     def chart(self) -> None:
         """Bars, or the slices of a pie. With no print on them, their tone decides."""
-        rng, size = self.rng, int(spread(self.rng, 90, 400))
-        region = tuple(slice(at, at + size) for at in rng.integers(SIDE - size, size=2))
-        y, x = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j]
+        rng, (region, y, x) = self.rng, self._square(int(spread(self.rng, 90, 400)))
         count = int(rng.integers(2, 8))
         if maybe(rng, 0.5):
             cuts = np.sort(rng.uniform(-np.pi, np.pi, count - 1))
@@ -355,12 +357,13 @@ def faded(rng: Generator, sources: Sources) -> Scene:
         dark[line % rng.integers(2, 4) == 0] = 1
     for _ in range(rng.integers(3) * (not alternate)):
         dark[_band(rng, ink, 90)[0]] = 1
-    pale = _worn(rng, ink) if maybe(rng, 0.7) else ink
-    pale = blur(
-        pale * (1 - dark), spread(rng, 0.4, 0.9) if alternate else rng.uniform(0.5, 0.8 + 0.45 * width)
-    )
-    density = spread(rng, 0.1, 0.4) / max(float(np.quantile(pale[truth], 0.8)) if truth.any() else 1, 0.45)
-    light = 1 - density * pale - rng.uniform(0.45, 0.9) * blur(ink * dark, spread(rng, 0.4, 1.1))
+    pale = _worn(rng, ink) if maybe(rng, 0.6) else ink
+    pale = blur(pale, spread(rng, 0.4, 0.9) if alternate else rng.uniform(0.5, 0.8 + 0.6 * width))
+    density = spread(rng, 0.07, 0.4) / max(float(np.quantile(pale[truth], 0.8)) if truth.any() else 1, 0.35)
+    sharp = rng.uniform(0.3, 0.9) * blur(ink, spread(rng, 0.4, 1.1))
+    if not alternate and maybe(rng, 0.4):  # a microfilm goes pale and soft towards its edges
+        dark = np.maximum(dark, step(waves(rng, spread(rng, 300, 900), SIDE) - 0.6, 0.6))
+    light = 1 - density * pale * (1 - dark) - sharp * dark
     light *= 1 + spread(rng, 0.002, 0.05) * waves(rng, spread(rng, 100, 500), SIDE)
     grey = light * np.float32(rng.uniform(160, 255)) + spread(rng, 0.5, 2.5) * waves(
         rng, spread(rng, 1, 2.5), SIDE
