@@ -31,8 +31,9 @@ _SEAM_WEIGHT = 4.0  # of depth where two objects touch, which decides the count
 _DEPTH_WEIGHT = 5.0
 _AT_THE_RIM = 0.6  # of the crops of a scene that has one
 _HINT, _HINT_CELLS = 0.3, 41  # a chance of outside that points to a rim, and the square in which it does
+_RIM_WEIGHT = 2.5  # of all in that square
 _STRANGER_WEIGHT = 2.5  # a clear rod and a scratch can look alike, and erasing is the worse mistake
-_STRANGERS = {True: 0.25, False: 0.45}  # the chance of them in a real crop, and in a synthetic one
+_STRANGERS = {True: 0.33, False: 0.45}  # the chance of them in a real crop, and in a synthetic one
 
 
 @dataclass(frozen=True)
@@ -87,20 +88,19 @@ def _colours(rng: Generator, chroma: np.ndarray | None, tone: np.ndarray) -> np.
     return pooled(tone, CELL)[..., None] * hue + rng.normal(0, 0.15, 2).astype(np.float32)
 
 
-def _field(rng: Generator, scene: Scene, crop: Crop) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """What lies outside the field per pixel, the first look's chance of it per cell, and what is known."""
-    outside, known = np.zeros((crop.side // CELL,) * 2, np.float32), np.ones((crop.side,) * 2, np.float32)
+def _field(rng: Generator, scene: Scene, crop: Crop) -> tuple[np.ndarray, np.ndarray]:
+    """The first look's chance of lying outside the field per cell, and the weight of each pixel."""
+    outside, weight = np.zeros((crop.side // CELL,) * 2, np.float32), np.ones((crop.side,) * 2, np.float32)
     if scene.known is not None:
-        known *= crop.of(scene.known.view(np.uint8), cv2.INTER_NEAREST)
-    if scene.maps is None:
-        return np.zeros_like(known), as_guessed(rng, outside, 10), known
-    outside += crop.of(scene.maps, cell=CELL)[..., OUTSIDE] / np.float32(255)
-    seen = maybe(rng, 0.6)
+        weight *= crop.of(scene.known.view(np.uint8), cv2.INTER_NEAREST)
+    if scene.maps is not None:
+        outside += crop.of(scene.maps, cell=CELL)[..., OUTSIDE] / np.float32(255)
+    # Mostly its own map. If that were often imagined, the network would learn to ignore it.
+    seen = maybe(rng, 0.85 if scene.maps is None else 0.6)
     guessed = crop.of(scene.seen_maps[..., OUTSIDE], cell=CELL) if seen else as_guessed(rng, outside, 14)
     # A rim that the first look missed is like any fibre. To teach that it goes would erase fibres too.
-    missed = cv2.dilate(guessed, np.ones((_HINT_CELLS,) * 2, np.uint8)) < _HINT
-    known[resampling.enlarged(outside * missed, CELL) > 0] = 0
-    return resampling.enlarged(outside, CELL), guessed, known
+    hinted = cv2.dilate(guessed, np.ones((_HINT_CELLS,) * 2, np.uint8)) > _HINT
+    return guessed, weight * resampling.enlarged(np.where(hinted, _RIM_WEIGHT, 1 - outside), CELL)
 
 
 def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bool = True) -> Sample:
@@ -109,7 +109,7 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
     either_side = scene.real and scene.countable and contrast < 0.12 * span
     shrunk, deep = zoom < 0.7, not scene.real and maybe(rng, 0.5)
     crop = Crop(_placement(rng, scene, side, zoom), side, scene.image.shape)
-    cut, (outside, guessed, known) = crop.of, _field(rng, scene, crop)
+    cut, (guessed, known) = crop.of, _field(rng, scene, crop)
     labels = cut(scene.labels, cv2.INTER_NEAREST)
     scene = scene.level_for(zoom)
     image = cut(scene.image, cv2.INTER_LINEAR if maybe(rng, 0.5) else cv2.INTER_CUBIC).astype(np.float32)
@@ -135,7 +135,7 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
     if either_side and maybe(rng, 0.5):
         level, sign = float(np.quantile(image[::4, ::4], 0.5 + 0.35 * sign)), -sign
     elif damage and maybe(rng, _STRANGERS[scene.real]):
-        free = (outside < 0.3) & (known > 0) & (labels == 0)
+        free = (resampling.enlarged(guessed, CELL) < _HINT) & (known > 0) & (labels == 0)
         image, labels = with_strangers(rng, image, labels, free, sign * contrast, shrunk)
         known[free & (labels > 0)] *= _STRANGER_WEIGHT
     tone = objects.fire_input(frozen(image.astype(np.float32)), level, sign * span)

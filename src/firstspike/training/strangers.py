@@ -13,19 +13,20 @@ from firstspike.training.scenes.canvas import any_of, blur, maybe, outline, spre
 from firstspike.training.scenes.layouts import rods
 
 _FINER = 4  # shapes are drawn at this multiple of the resolution, so that the smallest have soft edges
+_SORTS = {"bar": 6, "rod": 2, "block": 2.5, "lump": 2, "dots": 3}
 _CLEAR = (4.0, 12.0)  # the least contrast, in deviations of the ground around the object
 
 
 def _oblong(rng: Generator, length: float, width: float) -> np.ndarray:
-    angle = rng.uniform(0, 180) if maybe(rng, 0.6) else 90.0 * rng.integers(2)
+    angle = rng.uniform(0, 180) if maybe(rng, 0.5) else 90.0 * rng.integers(2)
     return cv2.boxPoints(((0, 0), (length, width), angle))
 
 
 def _shapes(rng: Generator, sharp: bool) -> list[np.ndarray]:
     """Outlines about the origin, in working pixels."""
-    sort, side = draw(rng, {"bar": 4, "rod": 2, "block": 2.5, "lump": 2, "dots": 2.5}), spread(rng, 7, 80)
+    sort, side = draw(rng, _SORTS), spread(rng, 7, 80)
     if sort == "bar":
-        return [_oblong(rng, spread(rng, 25, 500), spread(rng, 2.5, 14))]
+        return [_oblong(rng, spread(rng, 25, 1500), spread(rng, 2.5, 14))]
     if sort == "rod":
         return [rods(rng)(spread(rng, 2.5, 12))]
     if sort == "block":

@@ -30,7 +30,7 @@ def _dust(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
 
 def _bench(rng: Generator, shape: tuple[int, ...], half: float) -> np.ndarray:
     tone = spread(rng, 1, 70) if maybe(rng, 0.7) else rng.uniform(70, 255)
-    grain = spread(rng, 0.01, 0.3 if tone < 90 else 0.03) * field_like(rng, shape, spread(rng, 1, 12))
+    grain = spread(rng, 0.01, 0.4 if tone < 110 else 0.03) * field_like(rng, shape, spread(rng, 1, 12))
     bench = tone * (1 + grain) * np.exp(rng.uniform(0, 0.35) * field_like(rng, shape, half))
     if maybe(rng, 0.5):
         bench += spread(rng, 8, 90) * (1 if tone < 130 else -1) * _dust(rng, shape)
