@@ -29,7 +29,6 @@ from firstspike.training.scenes.scene import Scene
 
 _SMALL_PIECE = 16  # pixels
 _FOREGROUND_WEIGHT = 1.35  # erased content is worse than kept dirt
-_GHOSTS, _FAINTEST = 0.18, 14  # the share of real crops that fade, and the grey levels that their ink keeps
 _SPECK_COST = 20  # on a clean page a speck is seen at once, and it costs next to no F-measure
 # What losing a whole stroke costs. Less on real pages, where the price is kept show-through.
 _LOSS_COSTS = {True: 0.15, False: 0.6}
@@ -61,22 +60,12 @@ def _crop(rng: Generator, scene: Scene, side: int, zoom: float) -> Crop:
     )
 
 
-def _paper(image: np.ndarray, ink: np.ndarray) -> np.ndarray:
-    bare = (blur(ink, 1.5) < 0.1).astype(np.float32) + 1e-3
-    return np.asarray(blur(image * bare, 12) / blur(bare, 12))
-
-
-def _ghost(rng: Generator, image: np.ndarray, ink: np.ndarray, width: float, strength: float) -> np.ndarray:
-    """Real ink made as pale and soft as show-through. It stays, because nothing stronger is near."""
-    paper, soft = _paper(image, ink), blur(image, float(np.clip(width * rng.uniform(0.1, 0.55), 0.4, 3.5)))
-    return np.asarray(paper + (soft - paper) * strength + noise(rng, image.shape) * spread(rng, 0.3, 1.5))
-
-
 def _age(rng: Generator, image: np.ndarray, ink: np.ndarray, scene: Scene) -> np.ndarray:
     """Fading, stains, shadows and the writing on the back."""
     size = len(image)
     if scene.real and scene.maps is None and maybe(rng, 0.15):  # synthetic pages come faded already
-        paper = _paper(image, ink)
+        bare = (blur(ink, 1.5) < 0.1).astype(np.float32) + 1e-3
+        paper = blur(image * bare, 12) / blur(bare, 12)
         image = paper + (image - paper) * np.clip(0.7 + 0.3 * waves(rng, spread(rng, 40, 250), size), 0.25, 1)
     if scene.real and maybe(rng, 0.12):
         back = _crop(rng, scene, size, 1).of(scene.labels)[:, ::-1].astype(np.float32)
@@ -115,10 +104,6 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
         weight *= crop.of(scene.known.view(np.uint8), cv2.INTER_NEAREST)
     if scene.crisp:
         weight *= _speck_costs(truth)
-    elif damage and scene.real and scene.maps is None and scene.size and maybe(rng, _GHOSTS):
-        strength = min(max(spread(rng, 0.12, 0.45), _FAINTEST / (contrast + 1)), 1)
-        image, contrast = _ghost(rng, image, ink, scene.size * zoom, strength), contrast * strength
-        image = capture(rng, image, contrast / 2, 0)
     elif damage:
         if scene.maps is None and maybe(rng, 0.06):  # a short exposure leaves few grey levels
             exposure = min(1, spread(rng, 12, 50) / (contrast + 1))
