@@ -34,6 +34,7 @@ _FIELDS = {
     fields.phases: 0.06,
     fields.fibres: 0.06,
     fields.plain: 0.12,
+    fields.doublets: 0.15,
     fields.empty: 0.07,
     outlined.bubbles: 0.08,
     outlined.reliefs: 0.04,

@@ -236,6 +236,21 @@ def plain(rng: Generator) -> Scene:
     return made if maybe(rng, 0.6) else made.inverted()
 
 
+def doublets(rng: Generator) -> Scene:
+    """Soft, evenly bright balls that are pressed together in pairs. Only a waist shows where they part."""
+    radius, seeds = spread(rng, 9, 22), np.zeros((SIZE, SIZE), np.uint8)
+    middles = np.argwhere(lattice(rng, radius, rng.uniform(2.4, 3.5), 0, 0.05))
+    angles = rng.uniform(0, np.pi, len(middles))
+    halves = np.c_[np.sin(angles), np.cos(angles)] * radius * rng.uniform(0.58, 0.98, (len(middles), 1))
+    paired = rng.random(len(middles)) < 0.7
+    places = np.vstack([middles + halves, (middles - halves)[paired]]).astype(int).clip(0, SIZE - 1)
+    seeds[*places.T] = 1
+    labels = crowd(cv2.connectedComponents(seeds, ltype=cv2.CV_16U)[1], radius)
+    light = blur((labels > 0).astype(np.float32), radius * spread(rng, 0.03, 0.2))
+    grain = spread(rng, 0.5, 10) * waves(rng, spread(rng, 1, 3))
+    return Scene(spread(rng, 5, 50) + spread(rng, 60, 190) * light + grain, labels, None, True)
+
+
 def empty(rng: Generator) -> Scene:
     """Shading and noise alone."""
     noise = spread(rng, 0.3, 10)
