@@ -67,7 +67,7 @@ def _placement(rng: Generator, scene: Scene, side: int, zoom: float) -> np.ndarr
     marked = [scene.labels[int(y), int(x)] > 0 for x, y in np.minimum(tries, size - 1)]
     middle = tries[np.argmax(marked)]
     if scene.maps is not None and len(scene.rim) and maybe(rng, _AT_THE_RIM):
-        middle = any_of(rng, scene.rim) * size
+        middle = rng.choice(scene.rim) * size
     return np.hstack([linear, (middle - linear @ (side / 2, side / 2))[:, None]])
 
 
