@@ -20,7 +20,7 @@ from firstspike.training.crops import Crop
 from firstspike.training.damage import as_guessed, capture, few_photons
 from firstspike.training.losses import Target, mask_loss
 from firstspike.training.network import TorchNetwork, tensor, values_of
-from firstspike.training.scenes.canvas import any_of, blur, maybe, spread, waves
+from firstspike.training.scenes.canvas import blur, maybe, spread, waves
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.strangers import with_strangers
 
