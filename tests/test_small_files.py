@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from multiprocessing.connection import wait
 from pathlib import Path
 
 import numpy as np
@@ -65,10 +66,10 @@ def test_none_outlives_the_run(command, taken):
     fill(page()[0])
     before = set(multiprocessing.active_children())
     command("segment", "in", "-o", "out", "--workers", 2)
-    for child in set(multiprocessing.active_children()) - before:
-        child.join(30)
     assert any(taken)
-    assert set(multiprocessing.active_children()) <= before
+    # The pool's own thread reaps them too, so `join` may return before the exit code is known.
+    for child in set(multiprocessing.active_children()) - before:
+        assert wait([child.sentinel], 30)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")

@@ -52,7 +52,7 @@ def test_a_grey_page(name, shipped):
     crop = case(name)[0][128:245, 192:333].astype(np.uint16)
     model = fs.Adaptive(shipped, "bright" if name == "heaps" else "dark", size=3)
     pages, found = predictor_of(crop, model).specialist, fs.analyze(crop, model).objects
-    leads = pages.with_maps(whole(crop), 0, page_leads(pages, pages.inputs(whole(crop))))
+    leads = pages.with_maps(whole(crop), 0, page_leads(pages, pages.inputs(whole(crop))) + pages.shift)
     # Float32 rounding may move one of the referee's input spikes by a tick, and so its own.
     refereed = "referee" in pages.weights.networks
     decided = np.abs(leads) > (0.1 if refereed else 1e-3)

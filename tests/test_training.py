@@ -219,7 +219,9 @@ def test_a_users_crops_keep_their_colour_and_get_the_scale_and_maps_of_use(learn
     samples = [made.sample(own) for _ in range(12)]
     assert own.scale == 4
     assert all(one.colour if on_pages else np.ptp(one.stimulus.spikes[..., -4:]) > 9 for one in samples)
-    assert 0.7 < np.median([one.target.truth.mean() for one in samples]) / truth.mean() < 1.6
+    # Half of a page's crops stay at full size, where the disc fills more of them.
+    shares = [one.target.truth.mean() for one in samples]
+    assert 0.7 < np.quantile(shares, 0.25 if on_pages else 0.5) / truth.mean() < 1.6
     outside = 0 if own.scene.maps is None else np.mean(own.scene.maps[..., 0] > 0)
     assert outside == pytest.approx(np.mean(seen.field < 0.5), abs=0.02)
 
