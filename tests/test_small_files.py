@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from multiprocessing.connection import wait
 from pathlib import Path
 
 import numpy as np
@@ -66,10 +65,12 @@ def test_none_outlives_the_run(command, taken):
     fill(page()[0])
     before = set(multiprocessing.active_children())
     command("segment", "in", "-o", "out", "--workers", 2)
-    assert any(taken)
     # The pool's own thread reaps them too, so `join` may return before the exit code is known.
-    for child in set(multiprocessing.active_children()) - before:
-        assert wait([child.sentinel], 30)
+    deadline = time.monotonic() + 30
+    while set(multiprocessing.active_children()) - before and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert any(taken)
+    assert set(multiprocessing.active_children()) <= before
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")

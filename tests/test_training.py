@@ -209,7 +209,9 @@ def test_trained_weights_keep_the_input_of_their_start(command, start, origin):
 
 
 @pytest.mark.parametrize("learner", [learners.PagesLearner, learners.ObjectsLearner])
-def test_a_users_crops_keep_their_colour_and_get_the_scale_and_maps_of_use(learner):
+def test_a_users_crops_keep_their_colour_and_get_the_scale_and_maps_of_use(learner, monkeypatch):
+    # A page's crop is at full size or at the working scale, by a toss. This asks for the latter.
+    monkeypatch.setattr(learners, "any_of", lambda _, options: options[-1])
     truth = discs((400, 400), [(200, 200)], 90)
     image = coloured(grainy(20 + 120.0 * truth)).astype(np.uint16) * 40
     on_pages = learner is learners.PagesLearner
@@ -219,9 +221,7 @@ def test_a_users_crops_keep_their_colour_and_get_the_scale_and_maps_of_use(learn
     samples = [made.sample(own) for _ in range(12)]
     assert own.scale == 4
     assert all(one.colour if on_pages else np.ptp(one.stimulus.spikes[..., -4:]) > 9 for one in samples)
-    # Half of a page's crops stay at full size, where the disc fills more of them.
-    shares = [one.target.truth.mean() for one in samples]
-    assert 0.7 < np.quantile(shares, 0.25 if on_pages else 0.5) / truth.mean() < 1.6
+    assert 0.7 < np.median([one.target.truth.mean() for one in samples]) / truth.mean() < 1.6
     outside = 0 if own.scene.maps is None else np.mean(own.scene.maps[..., 0] > 0)
     assert outside == pytest.approx(np.mean(seen.field < 0.5), abs=0.02)
 
