@@ -59,6 +59,13 @@ def test_one_great_clump_does_not_make_debris_of_the_usual_objects():
     assert fs.label(analysis_of(objects, size=16)).max() == 3
 
 
+def test_debris_among_worms_is_judged_by_their_area_and_not_by_their_width():
+    objects = discs((200, 200), [(185, 30), (185, 90)], 2)
+    for top in range(10, 170, 30):
+        objects[top : top + 8, 20:180] = True
+    assert (fs.label(objects).max(), fs.label(analysis_of(objects, size=16)).max()) == (8, 6)
+
+
 def test_the_summary_says_how_many_were_left_out(command):
     Image.fromarray(with_debris()).save("a.png")
     assert "Not counted: 2 more" in command("count", "a.png", "-o", "t.csv")[1]

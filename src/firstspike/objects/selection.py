@@ -11,7 +11,7 @@ from firstspike.objects.regions import at_rim
 from firstspike.objects.splitting import first_places
 
 SPECK_PIXELS = 3  # fewer cannot be told from a pair of hot pixels
-_DEBRIS = 1 / 50  # of the usual area
+_DEBRIS = 1 / 50  # of the usual area, so a seventh of the usual width
 _FRAGMENT = 1 / 4  # of the usual area, so half the usual width
 _SURE_SHARE = 0.25  # of an object's pixels; its rim is never sure
 
@@ -29,14 +29,15 @@ class Limits:
             raise InputError(f"no object has at least {self.min_area} pixels and at most {self.max_area}")
 
 
-def _usual_area(areas: np.ndarray, size: float | None, spacing: Sequence[float]) -> float:
-    """The smaller of two estimates, so that neither one great clump nor a wrong size loses real objects."""
+def _usual_area(areas: np.ndarray, ball: float) -> float:
+    """The smaller of two estimates, so that neither one great clump nor a wrong size loses real objects.
+
+    `ball` is the area of a round object of the usual size. A worm of that size has many times as much.
+    """
     ordered = np.sort(areas)
     measured = ordered[np.searchsorted(np.cumsum(ordered), areas.sum() / 4)]  # by area, so specks have no say
-    if size is None:
-        return float(measured)
-    ball = math.pi / (2 * len(spacing)) * (size * spacing[-1]) ** len(spacing)
-    return float(min(measured, ball / math.prod(spacing)))
+    whole = ordered[ordered >= min(_FRAGMENT * ball, measured)]
+    return float(min(measured, whole[(whole.size - 1) // 2]))
 
 
 def select(
@@ -51,10 +52,12 @@ def select(
     if limits.min_area is not None or not areas.size:
         kept = areas >= max(limits.min_area or 1, 1)
     else:
-        usual = _usual_area(areas, size, spacing)
+        axes = len(spacing)
+        ball = math.pi / (2 * axes) * ((size or math.inf) * spacing[-1]) ** axes / math.prod(spacing)
+        usual = _usual_area(areas, ball)
+        debris, fragment = _DEBRIS ** (axes / 2) * usual, _FRAGMENT * min(usual, ball)
         certain = sure_areas >= np.maximum(_SURE_SHARE * areas, SPECK_PIXELS)
-        least = max(_DEBRIS ** (len(spacing) / 2) * usual, SPECK_PIXELS)  # a seventh of the usual width
-        kept = (areas >= least) & (certain | (areas >= _FRAGMENT * usual))
+        kept = (areas >= SPECK_PIXELS) & ((areas >= fragment) | (certain & (areas >= debris)))
     if limits.max_area is not None:
         kept &= areas <= limits.max_area
     return np.asarray(kept & ~at_edge() if limits.exclude_edge else kept)
