@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 from pictures import COMMAND, DATA, coloured, discs, field, grainy, hear_ctrl_c, load, page, print_on
@@ -212,7 +213,7 @@ def test_trained_weights_keep_the_input_of_their_start(command, start, origin):
 def test_a_users_crops_keep_their_colour_and_get_the_scale_and_maps_of_use(learner, monkeypatch):
     # A page's crop is at full size or at the working scale, by a toss. This asks for the latter.
     monkeypatch.setattr(learners, "any_of", lambda _, options: options[-1])
-    truth = discs((400, 400), [(200, 200)], 90)
+    truth = discs((512, 512), [(256, 256)], 90)  # as large as one crop of objects at this scale
     image = coloured(grainy(20 + 120.0 * truth)).astype(np.uint16) * 40
     on_pages = learner is learners.PagesLearner
     start = fs.Adaptive("pages" if on_pages else "objects", "bright", size=20 if on_pages else 84)
@@ -224,6 +225,19 @@ def test_a_users_crops_keep_their_colour_and_get_the_scale_and_maps_of_use(learn
     assert 0.7 < np.median([one.target.truth.mean() for one in samples]) / truth.mean() < 1.6
     outside = 0 if own.scene.maps is None else np.mean(own.scene.maps[..., 0] > 0)
     assert outside == pytest.approx(np.mean(seen.field < 0.5), abs=0.02)
+
+
+def test_a_part_of_a_scribbled_image_gets_the_maps_of_the_whole():
+    truth, known = np.zeros((2, 900, 900), bool)
+    truth[300:600:30, 300:600], known[440:460, 240:260] = True, True
+    image = grainy(np.pad(220 - 180.0 * truth[250:650, 250:650], 250, constant_values=25))
+    own = learners.OwnImage(Labelled("a", image, truth, known), fs.Adaptive("pages", "dark"))
+    part = own.part(np.random.default_rng(0), 128)
+    outside = cv2.resize(part.seen_maps[..., 0], part.image.shape[::-1]) > 0.5
+    assert part.image.shape == (192, 192)
+    assert own.scene.seen_maps is own.maps.chances
+    assert np.mean(outside == (part.maps[..., 0] > 0)) > 0.95
+    assert 0.2 < outside.mean() < 0.8
 
 
 def test_label_images_keep_touching_objects_apart_and_painted_masks_keep_their_meaning(here):

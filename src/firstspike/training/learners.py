@@ -9,11 +9,12 @@ import numpy as np
 import torch
 
 from firstspike.api import Adaptive, analyze
+from firstspike.calibration.summary import around
 from firstspike.engine.blocks import Stack
 from firstspike.engine.executors import Executor
 from firstspike.models.weights import Weights
 from firstspike.neurons import referee
-from firstspike.neurons.cells import GREY_INPUTS
+from firstspike.neurons.cells import GREY_INPUTS, PATCH
 from firstspike.neurons.coding import REST_TICK
 from firstspike.neurons.context import MAP_INPUTS
 from firstspike.neurons.wiring import Layer
@@ -67,7 +68,7 @@ class OwnImage:
         counted = weights.kind == "objects"
         kind = "page" if not (counted or bright) else "objects"  # only a page is stained and faded
         maps = cv2.resize((predictor.maps.chances * 255).astype(np.uint8), one.truth.shape[::-1]) > 127
-        whole, self.scale = one.known.all(), predictor.specialist.scale
+        whole, self.scale, self.maps = one.known.all(), predictor.specialist.scale, predictor.maps
         self.places = None if whole else np.flatnonzero(one.known)
         self.scene = replace(
             Scene.of(pixels, _numbered(one, model) if counted else one.truth, bright, kind),
@@ -76,19 +77,19 @@ class OwnImage:
             countable=one.objects is not None,
             real=True,
             keeps_colour=True,
+            given_maps=self.maps.chances,
         )
 
     def part(self, rng: np.random.Generator, side: int) -> Scene:
         """The scene, cut to around a labelled pixel if only a part of it is labelled."""
         if self.places is None:
             return self.scene
-        middle, reach = (
-            np.unravel_index(rng.choice(self.places), self.scene.labels.shape),
-            0.75 * side * self.scale,
-        )
-        near = tuple(slice(max(at - int(reach), 0), at + int(reach)) for at in middle)
+        shape = self.scene.labels.shape
+        middle = np.unravel_index(rng.choice(self.places), shape)
+        near = around([int(at) for at in middle], int(1.5 * side * self.scale), shape)
         planes = {name: getattr(self.scene, name) for name in ("image", "labels", "known", "chroma", "maps")}
-        return replace(self.scene, **{name: one[near] for name, one in planes.items() if one is not None})
+        parts = {name: one[near] for name, one in planes.items() if one is not None}
+        return replace(self.scene, given_maps=self.maps.over(near, PATCH), **parts)
 
 
 class Learner[Sample](ABC):

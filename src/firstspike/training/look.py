@@ -15,7 +15,6 @@ from firstspike.calibration.first_look import OUTSIDE, PICTURES
 from firstspike.calibration.glimpse import miniature_of, views_of
 from firstspike.calibration.survey import survey
 from firstspike.neurons import look
-from firstspike.neurons.colour import LUMA
 from firstspike.neurons.look import CLASSES, LOG_ODDS, MAP, SIDE, VOTES
 from firstspike.pixels import frozen
 from firstspike.training.damage import capture, few_photons
@@ -26,7 +25,7 @@ from firstspike.training.scenes import fields, forms, histology, sheets, specime
 from firstspike.training.scenes.canvas import SIZE, any_of, field_like, maybe, spread
 from firstspike.training.scenes.desks import on_desk
 from firstspike.training.scenes.pages import caption, shadow
-from firstspike.training.scenes.scene import Scene
+from firstspike.training.scenes.scene import Scene, tints_of
 from firstspike.training.scenes.sources import Sources
 
 VIEWS_PLAN = "1x32 2x48 3x48 2x64 3x64 2x96 3x96 1x16"
@@ -86,7 +85,7 @@ def example_of(rng: Generator, scene: Scene) -> Example:
         image += (
             body * scene.contrast * spread(rng, 0.03, 0.35) * field_like(rng, image.shape, spread(rng, 2, 14))
         )
-    if scene.kind == "page" and maybe(rng, 0.15):
+    if scene.kind == "page" and maybe(rng, 0.25):
         image *= cv2.resize(shadow(rng, SIZE), size)
     elif maybe(rng, 0.2):
         image *= np.exp(0.2 * field_like(rng, image.shape, max(size) * spread(rng, 0.3, 1)))
@@ -101,8 +100,7 @@ def example_of(rng: Generator, scene: Scene) -> Example:
     rgb = None
     if scene.chroma is not None and maybe(rng, 0.85 if scene.keeps_colour else 0.6):
         mix = spread(rng, 0.5, 1.5) * np.eye(2) + rng.normal(0, 0.2, (2, 2))
-        blue, red = cv2.split(cv2.transform(cv2.resize(scene.chroma[part], (256, 256)), mix))
-        rgb = np.dstack([red, -(LUMA[0] * red + LUMA[2] * blue) / LUMA[1], blue])
+        rgb = tints_of(cv2.transform(cv2.resize(scene.chroma[part], (256, 256)), mix))
     elif maybe(rng, 0.25):  # in a false colour, or on tinted paper
         hue = rng.normal(0, spread(rng, 0.05, 2 if scene.kind == "objects" else 0.2), 3)
         rgb = cv2.resize(image, (256, 256))[..., None] * hue

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from firstspike.calibration.first_look import OUTSIDE
+from firstspike.calibration.glimpse import miniature_of
 from firstspike.calibration.levels import measure_levels
 from firstspike.calibration.summary import Summary
 from firstspike.calibration.survey import survey
@@ -17,6 +18,12 @@ from firstspike.neurons.colour import LUMA
 from firstspike.pixels import frozen
 from firstspike.shapes import sizes
 from firstspike.training.scenes.canvas import blur
+
+
+def tints_of(chroma: np.ndarray) -> np.ndarray:
+    """Red, green and blue minus grey."""
+    blue, red = cv2.split(chroma)
+    return np.dstack([red, -(LUMA[0] * red + LUMA[2] * blue) / LUMA[1], blue])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +39,7 @@ class Scene:
     countable: bool = True  # False for fibres and phases, whose labels are only their pieces
     real: bool = False
     keeps_colour: bool = False  # its truth may depend on its colours, so no crop loses them
+    given_maps: np.ndarray | None = None  # the first look's chances, if it has seen the original
 
     @classmethod
     def of(cls, pixels: np.ndarray, labels: np.ndarray, bright: bool | None, kind: str) -> Scene:
@@ -84,8 +92,11 @@ class Scene:
     @cached_property
     def seen_maps(self) -> np.ndarray:
         """The shipped first look's coarse chances, with its own mistakes."""
-        fired = look.fire_miniature(Summary(self.image).miniature, load("look").network("miniature"))
-        return look.maps_of(fired, self.bright)
+        if self.given_maps is not None:
+            return self.given_maps
+        tints = None if self.chroma is None else tints_of(cv2.resize(self.chroma, (2 * look.MINIATURE,) * 2))
+        miniature = miniature_of(Summary(self.image).cells, tints)
+        return look.maps_of(look.fire_miniature(miniature, load("look").network("miniature")), self.bright)
 
     @cached_property
     def rim(self) -> np.ndarray:
