@@ -24,9 +24,14 @@ def noise(rng: Generator, shape: tuple[int, ...], uniform: bool = False) -> np.n
 
 
 def capture(
-    rng: Generator, image: np.ndarray, contrast: float, heavy: float = 0.25, deep: bool = False
+    rng: Generator,
+    image: np.ndarray,
+    contrast: float,
+    heavy: float = 0.25,
+    deep: bool = False,
+    salt: bool = True,
 ) -> np.ndarray:
-    """Tone curve, sharpening, noise, impulses, and unless it is `deep`, 8 bits and JPEG.
+    """Tone curve, sharpening, noise, with `salt` impulses, and unless it is `deep`, 8 bits and JPEG.
 
     `heavy` is the chance of noise that is about a third of the contrast.
     """
@@ -44,7 +49,7 @@ def capture(
         grain = grain if maybe(rng, 0.7) else 2 * blur(grain, rng.uniform(0.5, 0.9))
         image = image + grain * (contrast * spread(rng, 0.008, 0.12))
     grey = image.astype(np.float32) if deep else np.rint(image.clip(0, 255)).astype(np.uint8)
-    if impulses:
+    if impulses and salt:
         luck = noise(rng, image.shape, uniform=True)
         grey[luck < impulses], grey[luck > 1 - impulses] = 0, 255
     if maybe(rng, 0.15) and not (noisy or deep):

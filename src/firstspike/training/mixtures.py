@@ -17,7 +17,7 @@ from firstspike.training.scenes.frames import framed
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.scenes.soiling import soiled
 from firstspike.training.scenes.sources import Sources
-from firstspike.training.strangers import with_strangers
+from firstspike.training.strangers import stranger, with_strangers
 
 _FIELDS = {
     fields.nuclei: 0.27,
@@ -39,8 +39,8 @@ _FIELDS = {
     outlined.bubbles: 0.08,
     outlined.reliefs: 0.04,
     outlined.grains: 0.05,
-    specimens.plate: 0.16,
-    specimens.well: 0.08,
+    specimens.plate: 0.32,
+    specimens.well: 0.1,
     specimens.core: 0.04,
     specimens.section: 0.05,
     specimens.culture: 0.04,
@@ -80,7 +80,7 @@ def field_scene(rng: Generator, real: Collections, frames: float) -> Scene:
     made = draw(rng, _FIELDS)(rng)
     if made.maps is None and made.size and made.image.shape == (SIZE, SIZE) and maybe(rng, 0.12):
         contrast, free = made.contrast * (1 if made.bright else -1), np.ones(made.labels.shape, bool)
-        image, labels = with_strangers(rng, made.image, made.labels, free, contrast, False)
+        image, labels = with_strangers(rng, made.image, made.labels, free, contrast, stranger(rng))
         made = replace(made, image=image, labels=labels)
     return framed(rng, made) if made.maps is None and maybe(rng, frames) else made
 

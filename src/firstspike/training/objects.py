@@ -22,7 +22,7 @@ from firstspike.training.losses import Target, mask_loss
 from firstspike.training.network import TorchNetwork, tensor, values_of
 from firstspike.training.scenes.canvas import blur, maybe, spread, waves
 from firstspike.training.scenes.scene import Scene
-from firstspike.training.strangers import with_strangers
+from firstspike.training.strangers import dots, specks_of, stranger, with_strangers
 
 PLAN = "3x16 2x32 3x32 2x64 3x64 2x96 3x96 2x96 3x96 +1x96 3x64 +1x64 3x48 +1x32 3x32 +1x16 3x16 1x8"
 _SMALL_PIECE = {True: 3, False: 1}  # working pixels, in a real crop and in a synthetic one
@@ -34,6 +34,8 @@ _HINT, _HINT_CELLS = 0.1, 41  # a chance of outside that points to a rim, and th
 _RIM_WEIGHT = 2.5  # of all in that square
 _STRANGER_WEIGHT = 2.5  # a clear rod and a scratch can look alike, and erasing is the worse mistake
 _STRANGERS = {True: 0.33, False: 0.45}  # the chance of them in a real crop, and in a synthetic one
+_SPECKLED = 0.45  # of the shrunk crops
+_AS_IF_SHRUNK = 0.3  # of the synthetic crops, whose scenes seldom have large objects
 
 
 @dataclass(frozen=True)
@@ -107,12 +109,15 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
     (level, span), sign, contrast = scene.levels, 1 if scene.bright else -1, scene.contrast
     # Where objects are hardly lighter or darker than their ground, the first look may pick either side.
     either_side = scene.real and scene.countable and contrast < 0.12 * span
-    shrunk, deep = zoom < 0.7, not scene.real and maybe(rng, 0.5)
+    shrunk = zoom < 0.7 or (not scene.real and zoom < 1.4 and maybe(rng, _AS_IF_SHRUNK))
+    deep = not scene.real and maybe(rng, 0.5)
     crop = Crop(_placement(rng, scene, side, zoom), side, scene.image.shape)
     cut, (guessed, known) = crop.of, _field(rng, scene, crop)
     labels = cut(scene.labels, cv2.INTER_NEAREST)
     scene = scene.level_for(zoom)
     image = cut(scene.image, cv2.INTER_LINEAR if maybe(rng, 0.5) else cv2.INTER_CUBIC).astype(np.float32)
+    if scene.real and shrunk and scene.maps is None:  # people label no debris, but it is to stay in the mask
+        known[specks_of(sign * image) & (labels == 0)] = 0
     # In use, small objects are enlarged with their noise.
     enlarged = damage and not shrunk and maybe(rng, 0.8 if zoom > 1.4 else 0.12)
     if damage:
@@ -129,20 +134,23 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
         if sign > 0 and labels.any() and maybe(rng, 0.25 if enlarged else 0.1):
             image, shrunk = few_photons(rng, image, level, dimmest + 1e-3), False
         else:
-            image = capture(rng, image, dimmest if labels.any() else span / 3, 0.06 if shrunk else 0.2, fine)
+            least = dimmest if labels.any() else span / 3
+            image = capture(rng, image, least, 0.06 if shrunk else 0.2, fine, salt=not shrunk)
         level += span * rng.normal(0, 0.04)
         span *= spread(rng, 0.7, 1.4) * (spread(rng, 1, 60) if fine and sign > 0 and maybe(rng, 0.12) else 1)
     if either_side and maybe(rng, 0.5):
         level, sign = float(np.quantile(image[::4, ::4], 0.5 + 0.35 * sign)), -sign
-    elif damage and maybe(rng, _STRANGERS[scene.real]):
+    elif damage:
         free = (resampling.enlarged(guessed, CELL) < _HINT) & (known > 0) & (labels == 0)
-        image, labels = with_strangers(rng, image, labels, free, sign * contrast, shrunk)
+        if maybe(rng, _STRANGERS[scene.real]):
+            image, labels = with_strangers(rng, image, labels, free, sign * contrast, stranger(rng))
+        if shrunk and maybe(rng, _SPECKLED):
+            image, labels = with_strangers(rng, image, labels, free, sign * contrast, dots(rng, 0.3, 2))
         known[free & (labels > 0)] *= _STRANGER_WEIGHT
-    tone = objects.fire_input(frozen(image.astype(np.float32)), level, sign * span)
-    if (
-        shrunk and float(np.abs(image - blur(image, 0.8)).max()) < span
-    ):  # in use, impulses go before shrinking
+    if shrunk:  # in use, the rank neurons have fired before that, so an object can be a single pixel
         tone = ((image - level) / (sign * span)).clip(-1, 3).astype(np.float32)
+    else:
+        tone = objects.fire_input(frozen(image.astype(np.float32)), level, sign * span)
     tone = objects.at_working_size(tone, 0.5 if enlarged else 1)
     chroma = None if scene.chroma is None else cut(scene.chroma, cell=CELL) / np.float32(sign * span)
     chroma = chroma if scene.keeps_colour else _colours(rng, chroma, tone)

@@ -22,7 +22,12 @@ def _oblong(rng: Generator, length: float, width: float) -> np.ndarray:
     return cv2.boxPoints(((0, 0), (length, width), angle))
 
 
-def _shapes(rng: Generator, sharp: bool) -> list[np.ndarray]:
+def dots(rng: Generator, least: float, most: float) -> list[np.ndarray]:
+    """A few outlines, of radii between these."""
+    return [outline(rng, spread(rng, least, most), 0, 12) for _ in range(rng.integers(1, 6))]
+
+
+def stranger(rng: Generator) -> list[np.ndarray]:
     """Outlines about the origin, in working pixels."""
     sort, side = draw(rng, _SORTS), spread(rng, 7, 80)
     if sort == "bar":
@@ -33,21 +38,33 @@ def _shapes(rng: Generator, sharp: bool) -> list[np.ndarray]:
         return [_oblong(rng, side, side * any_of(rng, [1, rng.uniform(0.3, 1)]))]
     if sort == "lump":
         return [outline(rng, 0.7 * side, any_of(rng, [0, 0.1, 0.35]), any_of(rng, [3, 5, 6, 40, 40]))]
-    radii = [spread(rng, 0.35 if sharp else 1.5, 3.5) for _ in range(rng.integers(1, 6))]
-    return [outline(rng, radius, 0, 12) for radius in radii]
+    return dots(rng, 1.5, 3.5)
+
+
+def specks_of(image: np.ndarray) -> np.ndarray:
+    """Around the pixels that stand clear of the noise above a whole ring of others, as no line does."""
+    ring = np.pad(np.zeros((5, 5), np.uint8), 1, constant_values=1)
+    grain = np.abs(image - blur(image, 1.5)).mean()
+    peaks = image > cv2.dilate(image, ring) + _CLEAR[0] * grain
+    return np.asarray(cv2.dilate(peaks.view(np.uint8), 1 - ring) > 0)
 
 
 def with_strangers(
-    rng: Generator, image: np.ndarray, labels: np.ndarray, free: np.ndarray, contrast: float, sharp: bool
+    rng: Generator,
+    image: np.ndarray,
+    labels: np.ndarray,
+    free: np.ndarray,
+    contrast: float,
+    shapes: list[np.ndarray],
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A square crop and its labels, with strangers on the ground where it is `free`.
+    """A square crop and its labels, with `shapes` on the ground where it is `free`.
 
     `contrast` is that of the usual object, and negative if it is dark. The image may be coarser than its
-    labels. A `sharp` crop stands for one that was shrunk, in which an object can be a single pixel.
+    labels.
     """
     image, labels, side = image.astype(np.float32), labels.copy(), len(labels)
     coarser = side // len(image)
-    for corners in _shapes(rng, sharp):
+    for corners in shapes:
         place = (corners + rng.uniform(0.1, 0.9, 2) * side) * _FINER
         drawn = cv2.fillPoly(np.zeros((_FINER * side,) * 2, np.uint8), [np.rint(place).astype(np.int32)], 255)
         ground = free & (cv2.dilate(labels, np.ones((any_of(rng, [1, 5]),) * 2, np.uint8)) == 0)

@@ -40,6 +40,19 @@ def _clutter(rng: Generator, desk: np.ndarray, beyond: np.ndarray) -> np.ndarray
     return blur(desk, spread(rng, 0.4, 1.5))
 
 
+def _book(rng: Generator, desk: np.ndarray, beyond: np.ndarray, paper: float) -> np.ndarray:
+    """The edges of a book's other leaves, and perhaps of its cover, which may have a pattern."""
+    thickness = spread(rng, 5, 250)
+    if maybe(rng, 0.4):
+        cover = np.full(desk.shape, paper * rng.uniform(0.15, 1), np.float32)
+        cover = _clutter(rng, cover, beyond) if maybe(rng, 0.5) else cover
+        cover *= 1 - 0.9 * np.exp(-np.abs(beyond - thickness) / spread(rng, 1, 8))
+        desk = np.where(beyond < thickness + spread(rng, 10, 60), cover, desk)
+    leaves = paper * (0.7 + spread(rng, 0.05, 0.25) * rng.standard_normal(64, np.float32))
+    stripes = leaves[(beyond / spread(rng, 1, 4)).astype(int) % leaves.size] * spread(rng, 0.35, 1.1)
+    return np.where(beyond < thickness, stripes, desk).astype(np.float32)
+
+
 def _corners(rng: Generator, size: np.ndarray, far: bool) -> np.ndarray:
     """Where a page's corners lie in its image. Unless it is seen from `far`, it may run off some sides."""
     widest = spread(rng, 0.03, 0.35)
@@ -75,14 +88,7 @@ def on_desk(rng: Generator, scene: Scene, sources: Sources) -> Scene:
         paper = (cv2.distanceTransform(paper, cv2.DIST_L2, 3) > fringe).view(np.uint8)
     (desk, hue), beyond = _desk(rng, shape, sources), cv2.distanceTransform(1 - paper, cv2.DIST_L2, 3)
     desk = _clutter(rng, desk, beyond) if maybe(rng, 0.2) else desk
-    if maybe(rng, 0.3):  # the other leaves of a book
-        leaves = scene.levels[0] * (0.7 + spread(rng, 0.05, 0.25) * rng.standard_normal(64)).astype(
-            np.float32
-        )
-        stripes = leaves[(beyond / spread(rng, 1, 4)).astype(int) % leaves.size] * np.float32(
-            spread(rng, 0.35, 1.1)
-        )
-        desk = np.where(beyond < spread(rng, 5, 250), stripes, desk)
+    desk = _book(rng, desk, beyond, scene.levels[0]) if maybe(rng, 0.35) else desk
     if maybe(rng, 0.5):
         desk *= 1 - rng.uniform(0.3, 0.9) * np.exp(-beyond / spread(rng, 1, 12))
     cover = blur(paper.astype(np.float32), spread(rng, 0.4, 2.5))

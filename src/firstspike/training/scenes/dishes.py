@@ -13,7 +13,7 @@ from firstspike.training.scenes.scene import Scene
 def _beyond(rng: Generator, shape: tuple[int, ...]) -> tuple[np.ndarray, float]:
     """How far each pixel lies outside a round dish or an oblong one, and the half of its width."""
     middle, round_ = np.array(shape) * rng.normal(0.5, 0.02, 2), maybe(rng, 0.55)
-    half = np.array([min(shape)] * 2 if round_ or maybe(rng, 0.3) else shape) * rng.uniform(0.3, 0.5)
+    half = np.array([min(shape)] * 2 if round_ or maybe(rng, 0.3) else shape) * rng.uniform(0.3, 0.48)
     half *= 1 if round_ else rng.uniform(0.8, 1.05, 2)
     corner = half.min() * (1 if round_ else spread(rng, 0.03, 0.5))
     y, x = (
@@ -46,7 +46,7 @@ def _glare(rng: Generator, beyond: np.ndarray, wall: float, half: float, lines: 
         return field_like(rng, beyond.shape, length)[near]
 
     for line in range(lines):
-        width = spread(rng, 0.6, 1 + wall / 8)
+        width = spread(rng, 0.6, 1 + wall / (8 if line else 30))  # the edge of the floor is a fine line
         # The camera is off the axis, so the higher lines are not concentric with the floor.
         place = np.abs(rng.uniform(0, wall) + along(2 * half) * wall / 6) * bool(line) + 1 + 1.5 * width
         arcs = along(half * spread(rng, 0.05, 0.8))
@@ -66,13 +66,13 @@ def in_dish(rng: Generator, scene: Scene, clear: float = 0.7) -> Scene:
     beyond, half = _beyond(rng, shape)
     if not scene.outlasts(beyond > 0):
         return scene
-    fill, wall, is_clear = _bench(rng, shape, half), half * spread(rng, 0.03, 0.25), maybe(rng, clear)
+    fill, wall, is_clear = _bench(rng, shape, half), half * rng.uniform(0.03, 0.3), maybe(rng, clear)
     if is_clear:
         fill += step(wall - beyond, spread(rng, 0.5, 3)) * (ground * rng.uniform(0.6, 1.15) - fill)
     known = scene.known
     if is_clear and maybe(rng, 0.6):  # the agar goes on under the wall, and some colonies with it
         under = beyond < wall * rng.uniform(0.1, 0.7)
-        kept = rng.random(int(scene.labels.max()) + 1) < rng.uniform(0, 0.6)
+        kept = rng.random(int(scene.labels.max()) + 1) < rng.uniform(0, 0.8)
         kept[scene.labels[beyond <= 0]], kept[0] = True, False
         shown = blur(kept[scene.labels].astype(np.float32), 1.5)
         fill = np.where(under, ground + (scene.image - ground) * (2 * shown).clip(0, 1), fill)

@@ -102,16 +102,16 @@ def stains(rng: Generator, size: int) -> np.ndarray:
 
 
 def shadow(rng: Generator, size: int) -> np.ndarray:
-    """Light that falls off across the page, into a gutter, or behind a hand or a phone."""
+    """Light that falls off across the page, into a gutter, or behind a hand, a phone or leaves."""
     kind = rng.random()
-    if kind < 0.3:
+    if kind < 0.25:
         return 1 - rng.uniform(0.2, 0.8) * ramp(rng, size) ** spread(rng, 0.7, 3)
-    if kind < 0.55:
+    if kind < 0.45:
         distance = np.abs(ramp(rng, size, square=True) - any_of(rng, [0, rng.random()])) * size
         return 1 - rng.uniform(0.3, 0.85) * np.exp(-((distance / spread(rng, 20, 130)) ** rng.uniform(1, 2)))
     edge = (ramp(rng, size) - rng.uniform(0.3, 0.8)) * size
-    edge += spread(rng, 20, 90) * clouds(rng, spread(rng, 70, 250), size)
-    return 1 - rng.uniform(0.2, 0.7) * step(edge, spread(rng, 3, 60))
+    edge += spread(rng, 20, 140) * clouds(rng, spread(rng, 35, 250), size)
+    return 1 - rng.uniform(0.2, 0.78) * step(edge, spread(rng, 3, 60))
 
 
 def _paper(rng: Generator) -> np.ndarray:
