@@ -34,6 +34,7 @@ _HINT, _HINT_CELLS = 0.1, 41  # a chance of outside that points to a rim, and th
 _RIM_WEIGHT = 2.5  # of all in that square
 _STRANGER_WEIGHT = 2.5  # a clear rod and a scratch can look alike, and erasing is the worse mistake
 _STRANGERS = {True: 0.33, False: 0.45}  # the chance of them in a real crop, and in a synthetic one
+_OUTSHONE = 0.2  # of the bright crops that have more than 8 bits
 _SPECKLED = 0.45  # of the shrunk crops
 _AS_IF_SHRUNK = 0.3  # of the synthetic crops, whose scenes seldom have large objects
 
@@ -105,6 +106,13 @@ def _field(rng: Generator, scene: Scene, crop: Crop) -> tuple[np.ndarray, np.nda
     return guessed, weight * resampling.enlarged(np.where(hinted, _RIM_WEIGHT, 1 - outside), CELL)
 
 
+def _flared(rng: Generator, light: np.ndarray, labels: np.ndarray, gain: float) -> np.ndarray:
+    """With some of its objects, or none, `gain` times as bright. The light may be coarser than its labels."""
+    chosen = rng.random(int(labels.max()) + 1) < rng.uniform(-0.3, 1)
+    cover = pooled((chosen[labels] & (labels > 0)).astype(np.float32), len(labels) // len(light))
+    return np.asarray(light + (gain - 1) * blur(cover * light.clip(0), spread(rng, 0.4, 1)), np.float32)
+
+
 def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bool = True) -> Sample:
     (level, span), sign, contrast = scene.levels, 1 if scene.bright else -1, scene.contrast
     # Where objects are hardly lighter or darker than their ground, the first look may pick either side.
@@ -137,7 +145,13 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
             least = dimmest if labels.any() else span / 3
             image = capture(rng, image, least, 0.06 if shrunk else 0.2, fine, salt=not shrunk)
         level += span * rng.normal(0, 0.04)
-        span *= spread(rng, 0.7, 1.4) * (spread(rng, 1, 60) if fine and sign > 0 and maybe(rng, 0.12) else 1)
+        span *= spread(rng, 0.7, 1.4)
+        if fine and sign > 0 and maybe(rng, _OUTSHONE):
+            gain = spread(rng, 2, 130)
+            image, span = (
+                _flared(rng, image - level, labels, gain) + level,
+                span * gain ** rng.uniform(0.6, 1),
+            )
     if either_side and maybe(rng, 0.5):
         level, sign = float(np.quantile(image[::4, ::4], 0.5 + 0.35 * sign)), -sign
     elif damage:

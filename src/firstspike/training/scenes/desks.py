@@ -74,7 +74,7 @@ def _corners(rng: Generator, size: np.ndarray, far: bool) -> np.ndarray:
 
 def on_desk(rng: Generator, scene: Scene, sources: Sources) -> Scene:
     size = np.array(scene.image.shape[::-1])
-    far = maybe(rng, 0.3)
+    far = bool(scene.labels.any()) and maybe(rng, 0.3)  # from afar, a blank page is like one large object
     canvas = (size * rng.uniform(1, 1.25, 2) * (1.5 if far else 1)).astype(int)
     own = (np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * size).astype(np.float32)
     matrix, shape = cv2.getPerspectiveTransform(own, _corners(rng, canvas, far)), tuple(canvas[::-1])

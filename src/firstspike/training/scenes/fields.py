@@ -221,6 +221,10 @@ def plain(rng: Generator) -> Scene:
         labels = crowd(np.pad(grid[margin:-margin, margin:-margin], margin), radius)
     elif maybe(rng, 0.12):  # one that the image's edge cuts
         labels = (ramp(rng, square=maybe(rng, 0.7)) < rng.uniform(0.08, 0.35)).astype(np.uint16)
+    elif maybe(rng, 0.25):  # upright, like a dish or a page with nothing in it
+        half = min(radius, 180) * rng.lognormal(0, 0.1, 2)
+        near, far = (np.rint(rng.normal(0.5, 0.04, 2) * SIZE + [-half, half]).astype(int)).tolist()
+        labels = cv2.rectangle(np.zeros((SIZE, SIZE), np.uint16), near, far, 1, -1)
     elif maybe(rng, 0.5 if radius < 100 else 0.15):
         labels = scatter(
             rng, lambda size: outline(rng, size, rough, corners), radius, any_of(rng, [0, 0.25]), 0.1
@@ -231,7 +235,7 @@ def plain(rng: Generator) -> Scene:
     contrast = spread(rng, 40, 200)
     light = blur((labels > 0).astype(np.float32), spread(rng, 0.2, 1.5)) + 0.2 * maybe(rng, 0.3) * ramp(rng)
     made = Scene(
-        spread(rng, 8, 50) + contrast * light + spread(rng, 1, 8) * waves(rng, 1), labels, None, True
+        spread(rng, 8, 50) + contrast * light + spread(rng, 1, 12) * waves(rng, 1), labels, None, True
     )
     return made if maybe(rng, 0.6) else made.inverted()
 
