@@ -199,6 +199,7 @@ class LookMixture:
             photographs: 0.22 * bool(sources.photographs),
             Pool(partial(_in_colour, real=real_fields), 60, 3).pick: 0.12,
             fields.fibres: 0.02,
+            Pool(fields.colony, 40, 4).pick: 0.04,  # a round one on a bare ground is like a dish
             specimens.glow: 0.03,
             fields.plain: 0.11,
             fields.empty: 0.04,

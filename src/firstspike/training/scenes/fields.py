@@ -129,7 +129,8 @@ def colony(rng: Generator) -> Scene:
     labels = warped(rng, crowd(seeds, radius), 14, 130, cv2.INTER_NEAREST, cv2.BORDER_CONSTANT)
     soft = np.float32(radius * rng.uniform(0.2, 0.5))
     body = blur((1 - np.exp(-profile(labels)[0] / soft)) * per_object(rng, labels, 0.85), 0.8)
-    halo = rng.uniform(0.3, 1.5) * blur(body, spread(rng, 4, 18))
+    body = blur(body, spread(rng, 0.3, 0.4 * radius))
+    halo = rng.uniform(0.4, 1.5) * blur(body, spread(rng, 4, 18))
     return exposed(rng, body - halo, labels, spread(rng, 0.08, 0.3), radius, 0.07)
 
 

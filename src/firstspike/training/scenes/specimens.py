@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from firstspike.calibration.first_look import OUTSIDE
 from firstspike.training.scenes import fields, histology
 from firstspike.training.scenes.canvas import (
     SIZE,
@@ -87,6 +88,20 @@ def plate(rng: Generator) -> Scene:
     return in_dish(rng, widened(rng, made) if maybe(rng, 0.5) else made, clear=0.9)
 
 
+def _along_the_wall(rng: Generator, dish: Scene, width: float, shade: float) -> Scene:
+    """With more worms, which lie against the wall and so might pass for a part of it."""
+    if dish.maps is None:
+        return dish
+    inward = cv2.distanceTransform((dish.maps[..., OUTSIDE] == 0).view(np.uint8), cv2.DIST_L2, 5)
+    middle = width * (rng.uniform(0.5, 1) + spread(rng, 0.2, 3) * waves(rng, spread(rng, 60, 200)) ** 2)
+    taper = np.tanh(4 * (waves(rng, spread(rng, 70, 160)) - rng.uniform(-0.2, 0.6)))
+    worms = (np.abs(inward - middle) < taper * width / 2) & (dish.labels == 0)
+    pieces = cv2.connectedComponents(worms.view(np.uint8), ltype=cv2.CV_16U)[1]
+    body = blur(worms * np.exp(spread(rng, 0.03, 0.25) * clouds(rng, width)), spread(rng, 0.5, 1.2))
+    labels = np.where(worms, pieces + dish.labels.max(), dish.labels)
+    return replace(dish, image=dish.image * (1 - shade * body).clip(0.05), labels=labels)
+
+
 def well(rng: Generator) -> Scene:
     """Worms, larvae or embryos in transmitted light that falls off towards the wall."""
     radius = spread(rng, 4, 16)
@@ -94,10 +109,14 @@ def well(rng: Generator) -> Scene:
     labels = scatter(rng, shape, radius, any_of(rng, [0.0, 0.12]), 0.12, 0.3)
     body = per_object(rng, labels, 0.7) * (1 - rng.uniform(0, 0.5) * np.exp(-3 * profile(labels)[1]))
     body *= np.exp(spread(rng, 0.03, 0.25) * clouds(rng, radius))
-    passed = (1 - rng.uniform(0.4, 0.8) * blur(body, spread(rng, 0.5, 1.2))).clip(0.05)
+    shade = rng.uniform(0.4, 0.8)
+    passed = (1 - shade * blur(body, spread(rng, 0.5, 1.2))).clip(0.05)
     grey = passed * vignette(rng) ** rng.uniform(0.3, 1.5) * np.float32(rng.uniform(150, 255))
     made = Scene(grey + spread(rng, 0.5, 4) * waves(rng, 1), labels, None, False)
-    return in_dish(rng, made, clear=0.15) if maybe(rng, 0.75) else made
+    if maybe(rng, 0.2):
+        return made
+    dish = in_dish(rng, made, clear=0.1)
+    return _along_the_wall(rng, dish, rng.uniform(0.6, 1.3) * radius, shade) if maybe(rng, 0.7) else dish
 
 
 def core(rng: Generator) -> Scene:
