@@ -24,5 +24,4 @@ def gauged(specialist: Objects, plane: Summary) -> float:
     if not diameters.size:
         return specialist.size
     measured, count = sizes.usual(diameters) * specialist.scale, diameters.size
-    size = specialist.size * (measured / specialist.size) ** (count / (count + _LOOK_WEIGHT))
-    return float(f"{size:.3g}")  # further digits differ between dtypes of one picture
+    return float(specialist.size * (measured / specialist.size) ** (count / (count + _LOOK_WEIGHT)))

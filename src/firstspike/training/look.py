@@ -198,7 +198,8 @@ class LookMixture:
             real_fields.pick: 0.43 * bool(real_fields.sets),
             photographs: 0.22 * bool(sources.photographs),
             Pool(partial(_in_colour, real=real_fields), 60, 3).pick: 0.12,
-            fields.fibres: 0.02,
+            fields.fibres: 0.04,
+            Pool(specimens.plate, 60, 2).pick: 0.1,
             Pool(fields.colony, 40, 4).pick: 0.04,  # a round one on a bare ground is like a dish
             specimens.glow: 0.03,
             fields.plain: 0.11,

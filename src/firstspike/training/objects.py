@@ -34,8 +34,8 @@ _HINT, _HINT_CELLS = 0.1, 41  # a chance of outside that points to a rim, and th
 _RIM_WEIGHT = 2.5  # of all in that square
 _STRANGER_WEIGHT = 2.5  # a clear rod and a scratch can look alike, and erasing is the worse mistake
 _STRANGERS = {True: 0.33, False: 0.45}  # the chance of them in a real crop, and in a synthetic one
-_OUTSHONE = 0.2  # of the bright crops that have more than 8 bits
-_SPECKLED = 0.45  # of the shrunk crops
+_OUTSHONE = 0.1  # of the bright crops that have more than 8 bits
+_SPECKLED = 0.3  # of the shrunk crops
 _AS_IF_SHRUNK = 0.3  # of the synthetic crops, whose scenes seldom have large objects
 
 

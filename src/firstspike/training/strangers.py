@@ -23,8 +23,8 @@ def _oblong(rng: Generator, length: float, width: float) -> np.ndarray:
 
 
 def dots(rng: Generator, least: float, most: float) -> list[np.ndarray]:
-    """A few outlines, of radii between these."""
-    return [outline(rng, spread(rng, least, most), 0, 12) for _ in range(rng.integers(1, 6))]
+    """One outline or a crowd, of radii between these."""
+    return [outline(rng, spread(rng, least, most), 0, 12) for _ in range(int(spread(rng, 1, 50)))]
 
 
 def stranger(rng: Generator) -> list[np.ndarray]:
@@ -38,7 +38,7 @@ def stranger(rng: Generator) -> list[np.ndarray]:
         return [_oblong(rng, side, side * any_of(rng, [1, rng.uniform(0.3, 1)]))]
     if sort == "lump":
         return [outline(rng, 0.7 * side, any_of(rng, [0, 0.1, 0.35]), any_of(rng, [3, 5, 6, 40, 40]))]
-    return dots(rng, 1.5, 3.5)
+    return dots(rng, 1.5, 3.5)[:8]
 
 
 def specks_of(image: np.ndarray) -> np.ndarray:

@@ -60,6 +60,11 @@ def _corners(rng: Generator, size: np.ndarray, far: bool) -> np.ndarray:
     if maybe(rng, 0.25):  # a scan that reaches past one edge alone
         margins = np.where(np.arange(4).reshape(2, 2) == rng.integers(4), spread(rng, 0.04, 0.3), -0.04)
         widest = 0.05
+    elif maybe(rng, 0.2):  # one that lies in a corner of the scanner's glass
+        margins, widest = (
+            np.where(np.eye(2)[rng.integers(2, size=2)].T, rng.uniform(0.03, 0.2, 2), -0.04),
+            0.02,
+        )
     if far:
         widest, margins = 0.35, rng.uniform(0.15, 0.36) + rng.uniform(-0.06, 0.06, (2, 2))
     (left, top), (right, bottom) = margins[0], 1 - margins[1]
