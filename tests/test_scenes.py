@@ -145,6 +145,27 @@ def test_an_object_that_is_unlike_the_rest_stays(place, brightness, side):
     assert fs.analyze(image if side == "bright" else ~image).objects[place].mean() > 0.7
 
 
+@pytest.mark.parametrize("rows", [1, 3])
+@pytest.mark.parametrize(("radius", "width"), [(25, 3), (45, 5), (90, 9)])
+def test_specks_stay_among_objects_that_are_far_wider(radius, width, rows):
+    shape, places = (
+        (8 * radius + 40,) * 2,
+        7 * radius + 14 - np.argwhere(np.ones((rows, rows))) * (radius + 7),
+    )
+    large = discs(shape, radius * np.array([(2, 2), (2, 6), (6, 2)]), radius)
+    specks = [discs(shape, [place], width / 2) for place in places]
+    objects = fs.analyze(photographed(160.0 * (large | np.any(specks, 0)))).objects
+    assert min(objects[one].mean() for one in specks) > 0.5
+
+
+@pytest.mark.parametrize("side", ["bright", "dark"])
+@pytest.mark.parametrize(("width", "margin"), [(200, 50), (500, 125), (500, 300)])
+def test_a_lone_square_is_an_object_and_no_empty_dish(width, margin, side):
+    truth = np.pad(np.ones((width, width), bool), margin)
+    image = photographed(150.0 * truth)
+    assert f_measure(fs.analyze(image if side == "bright" else ~image).objects, truth) > 97
+
+
 def outline(shape):
     """The middle line of one object, about the origin."""
     along = np.linspace(-1, 1, 60)
