@@ -23,7 +23,7 @@ _FIELDS = {
     fields.nuclei: 0.27,
     fields.cells: 0.07,
     fields.packed: 0.08,
-    fields.colony: 0.1,
+    fields.colony: 0.14,
     fields.particles: 0.2,
     heaps.heap: 0.13,
     fields.piles: 0.11,
@@ -46,12 +46,13 @@ _FIELDS = {
     specimens.culture: 0.04,
     specimens.monolayer: 0.08,
     specimens.chromatin: 0.1,
-    specimens.glow: 0.06,
+    specimens.glow: 0.1,
 }
 _SHEETS = {
     sheets.sheet: 0.44,
     sheets.banded: 0.24,
     sheets.faded: 0.4,
+    sheets.shaded: 0.22,
     forms.form: 0.5,
     soiled: 0.24,
     None: 0.36,  # a close-up

@@ -20,7 +20,7 @@ from firstspike.training.crops import Crop
 from firstspike.training.damage import as_guessed, capture, few_photons
 from firstspike.training.losses import Target, mask_loss
 from firstspike.training.network import TorchNetwork, tensor, values_of
-from firstspike.training.scenes.canvas import blur, maybe, spread, waves
+from firstspike.training.scenes.canvas import any_of, blur, maybe, spread, waves
 from firstspike.training.scenes.scene import Scene
 from firstspike.training.strangers import dots, specks_of, stranger, with_strangers
 
@@ -32,9 +32,11 @@ _DEPTH_WEIGHT = 5.0
 _AT_THE_RIM = 0.6  # of the crops of a scene that has one
 _HINT, _HINT_CELLS = 0.1, 41  # a chance of outside that points to a rim, and the square in which it does
 _RIM_WEIGHT = 2.5  # of all in that square
+_DOUBTED_WEIGHT = 3.0  # more, for an object that the first look is sure lies outside
 _STRANGER_WEIGHT = 2.5  # a clear rod and a scratch can look alike, and erasing is the worse mistake
 _STRANGERS = {True: 0.33, False: 0.45}  # the chance of them in a real crop, and in a synthetic one
-_OUTSHONE = 0.1  # of the bright crops that have more than 8 bits
+_OUTSHONE = 0.2  # of the bright crops that have more than 8 bits
+_OVERREACH = 0.35  # the chance that the map of the outside spills into the field
 _SPECKLED = 0.3  # of the shrunk crops
 _AS_IF_SHRUNK = 0.3  # of the synthetic crops, whose scenes seldom have large objects
 
@@ -49,10 +51,10 @@ class Sample:
 
 
 def zoom_for(rng: Generator, scene: Scene) -> float:
-    """Mostly to near the working size, and now and then as far off as a wrong guess of the size would be."""
+    """Mostly to any size between two working scales, and now and then as far off as a wrong guess is."""
     if scene.size is None:
         return 1.0
-    wanted = WORKING_SIZE * (rng.lognormal(0.03, 0.36) if maybe(rng, 0.8) else spread(rng, 0.35, 5))
+    wanted = WORKING_SIZE * (spread(rng, 0.55, 1.7) if maybe(rng, 0.8) else spread(rng, 0.35, 5))
     if scene.size > 4 * WORKING_SIZE and not scene.real and maybe(rng, 0.5):
         wanted = spread(rng, 60, 600)  # a solid must stay even where a crop shows none of its edge
     return float(np.clip(wanted / scene.size, 1 / 20, 2.2 if maybe(rng, 0.8) else 1))
@@ -101,6 +103,8 @@ def _field(rng: Generator, scene: Scene, crop: Crop) -> tuple[np.ndarray, np.nda
     # Mostly its own map. If that were often imagined, the network would learn to ignore it.
     seen = maybe(rng, 0.85 if scene.maps is None else 0.6)
     guessed = crop.of(scene.seen_maps[..., OUTSIDE], cell=CELL) if seen else as_guessed(rng, outside, 14)
+    if scene.maps is not None and maybe(rng, _OVERREACH):
+        guessed = blur(cv2.dilate(guessed, np.ones((int(spread(rng, 3, 17)) | 1,) * 2, np.uint8)), 1.5)
     # A rim that the first look missed is like any fibre. To teach that it goes would erase fibres too.
     hinted = cv2.dilate(guessed, np.ones((_HINT_CELLS,) * 2, np.uint8)) > _HINT
     return guessed, weight * resampling.enlarged(np.where(hinted, _RIM_WEIGHT, 1 - outside), CELL)
@@ -113,60 +117,77 @@ def _flared(rng: Generator, light: np.ndarray, labels: np.ndarray, gain: float) 
     return np.asarray(light + (gain - 1) * blur(cover * light.clip(0), spread(rng, 0.4, 1)), np.float32)
 
 
+@dataclass(frozen=True)
+class _Camera:
+    """How a crop is taken, and how it comes to the working size."""
+
+    shrunk: bool  # in use, the rank neurons have fired before that, so an object can be a single pixel
+    enlarged: bool  # with its noise
+    counts_photons: bool
+    deep: bool  # it has more than 8 bits
+
+    @classmethod
+    def of(cls, rng: Generator, scene: Scene, zoom: float, damage: bool) -> _Camera:
+        photons = damage and scene.bright and maybe(rng, 0.22 if zoom > 1.4 else 0.11)
+        shrunk = not photons and (zoom < 0.7 or (not scene.real and zoom < 1.4 and maybe(rng, _AS_IF_SHRUNK)))
+        enlarged = damage and not shrunk and maybe(rng, 0.8 if zoom > 1.4 else 0.12)
+        return cls(shrunk, enlarged, photons, shrunk or (not scene.real and maybe(rng, 0.5)))
+
+
+def _damaged(
+    rng: Generator, image: np.ndarray, labels: np.ndarray, scene: Scene, camera: _Camera
+) -> tuple[np.ndarray, float, float]:
+    """The crop out of focus, shaded and noisy, with the level and span that calibration might find."""
+    (level, span), contrast, side = scene.levels, scene.contrast, len(labels)
+    if maybe(rng, 0.12):
+        image = blur(image, spread(rng, 0.5, 1.8))
+    if maybe(rng, 0.25):
+        image = level + (image - level) * np.exp(0.35 * waves(rng, spread(rng, 60, 200), side))
+    if maybe(rng, 0.25):
+        image += contrast * spread(rng, 0.05, 0.6) * waves(rng, spread(rng, 90, 300), side)
+    faint = np.abs(image[labels > 0] - level) if labels.any() else np.array([contrast])
+    dimmest = min(contrast, 1.5 * float(np.quantile(faint[:: faint.size // 200 + 1], 0.3)))
+    deep, image = camera.deep or dimmest < 6, pooled(image, 2) if camera.enlarged else image
+    if camera.counts_photons and labels.any():
+        image = few_photons(rng, image, level, dimmest + 1e-3)
+    else:
+        least = dimmest if labels.any() else span / 3
+        image = capture(rng, image, least, 0.06 if camera.shrunk else 0.2, deep, salt=not camera.shrunk)
+    found, span = level + span * rng.normal(0, 0.04), span * spread(rng, 0.7, 1.4)
+    if deep and scene.bright and maybe(rng, _OUTSHONE):
+        gain = spread(rng, 3, 160)
+        image, span = _flared(rng, image - level, labels, gain) + level, span * gain ** rng.uniform(0.6, 1)
+    return image, found, span
+
+
 def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bool = True) -> Sample:
     (level, span), sign, contrast = scene.levels, 1 if scene.bright else -1, scene.contrast
     # Where objects are hardly lighter or darker than their ground, the first look may pick either side.
     either_side = scene.real and scene.countable and contrast < 0.12 * span
-    shrunk = zoom < 0.7 or (not scene.real and zoom < 1.4 and maybe(rng, _AS_IF_SHRUNK))
-    deep = not scene.real and maybe(rng, 0.5)
     crop = Crop(_placement(rng, scene, side, zoom), side, scene.image.shape)
-    cut, (guessed, known) = crop.of, _field(rng, scene, crop)
-    labels = cut(scene.labels, cv2.INTER_NEAREST)
-    scene = scene.level_for(zoom)
-    image = cut(scene.image, cv2.INTER_LINEAR if maybe(rng, 0.5) else cv2.INTER_CUBIC).astype(np.float32)
-    if scene.real and shrunk and scene.maps is None:  # people label no debris, but it is to stay in the mask
+    camera, (guessed, known) = _Camera.of(rng, scene, zoom, damage), _field(rng, scene, crop)
+    labels, source = crop.of(scene.labels, cv2.INTER_NEAREST), scene.level_for(zoom)
+    image = crop.of(source.image, any_of(rng, [cv2.INTER_LINEAR, cv2.INTER_CUBIC])).astype(np.float32)
+    doubt = resampling.enlarged(guessed, CELL)
+    known *= 1 + _DOUBTED_WEIGHT * doubt * (labels > 0)
+    if scene.real and zoom < 0.7 and scene.maps is None:  # people label no debris, but it is to stay
         known[specks_of(sign * image) & (labels == 0)] = 0
-    # In use, small objects are enlarged with their noise.
-    enlarged = damage and not shrunk and maybe(rng, 0.8 if zoom > 1.4 else 0.12)
     if damage:
-        if maybe(rng, 0.12):
-            image = blur(image, spread(rng, 0.5, 1.8))
-        if maybe(rng, 0.25):
-            image = level + (image - level) * np.exp(0.35 * waves(rng, spread(rng, 60, 200), side))
-        if maybe(rng, 0.25):
-            image += contrast * spread(rng, 0.05, 0.6) * waves(rng, spread(rng, 90, 300), side)
-        faint = np.abs(image[labels > 0] - level) if labels.any() else np.array([contrast])
-        dimmest = min(contrast, 1.5 * float(np.quantile(faint[:: faint.size // 200 + 1], 0.3)))
-        fine = deep or shrunk or dimmest < 6
-        image = pooled(image, 2) if enlarged else image
-        if sign > 0 and labels.any() and maybe(rng, 0.25 if enlarged else 0.1):
-            image, shrunk = few_photons(rng, image, level, dimmest + 1e-3), False
-        else:
-            least = dimmest if labels.any() else span / 3
-            image = capture(rng, image, least, 0.06 if shrunk else 0.2, fine, salt=not shrunk)
-        level += span * rng.normal(0, 0.04)
-        span *= spread(rng, 0.7, 1.4)
-        if fine and sign > 0 and maybe(rng, _OUTSHONE):
-            gain = spread(rng, 2, 130)
-            image, span = (
-                _flared(rng, image - level, labels, gain) + level,
-                span * gain ** rng.uniform(0.6, 1),
-            )
+        image, level, span = _damaged(rng, image, labels, scene, camera)
     if either_side and maybe(rng, 0.5):
         level, sign = float(np.quantile(image[::4, ::4], 0.5 + 0.35 * sign)), -sign
     elif damage:
-        free = (resampling.enlarged(guessed, CELL) < _HINT) & (known > 0) & (labels == 0)
-        if maybe(rng, _STRANGERS[scene.real]):
-            image, labels = with_strangers(rng, image, labels, free, sign * contrast, stranger(rng))
-        if shrunk and maybe(rng, _SPECKLED):
-            image, labels = with_strangers(rng, image, labels, free, sign * contrast, dots(rng, 0.3, 2))
+        free = (doubt < _HINT) & (known > 0) & (labels == 0)
+        shapes = stranger(rng) if maybe(rng, _STRANGERS[scene.real]) else []
+        shapes += dots(rng, (0.3, 2), 50) if camera.shrunk and maybe(rng, _SPECKLED) else []
+        image, labels = with_strangers(rng, image, labels, free, sign * contrast, shapes)
         known[free & (labels > 0)] *= _STRANGER_WEIGHT
-    if shrunk:  # in use, the rank neurons have fired before that, so an object can be a single pixel
+    if camera.shrunk:
         tone = ((image - level) / (sign * span)).clip(-1, 3).astype(np.float32)
     else:
         tone = objects.fire_input(frozen(image.astype(np.float32)), level, sign * span)
-    tone = objects.at_working_size(tone, 0.5 if enlarged else 1)
-    chroma = None if scene.chroma is None else cut(scene.chroma, cell=CELL) / np.float32(sign * span)
+    tone = objects.at_working_size(tone, 0.5 if camera.enlarged else 1)
+    chroma = None if source.chroma is None else crop.of(source.chroma, cell=CELL) / np.float32(sign * span)
     chroma = chroma if scene.keeps_colour else _colours(rng, chroma, tone)
     seen = objects.stimulus(tone, chroma, guessed)
     return Sample(

@@ -14,7 +14,7 @@ from torch.nn import functional
 from firstspike.calibration.first_look import BOXES, OUTSIDE
 from firstspike.calibration.levels import measure_levels
 from firstspike.calibration.survey import survey
-from firstspike.neurons import cells, centre, output
+from firstspike.neurons import cells, centre, output, resampling
 from firstspike.neurons.cells import CELL, PATCH
 from firstspike.neurons.coding import REST_TICK, TICKS_PER_UNIT
 from firstspike.neurons.context import CHROMA_CELL, Colour
@@ -29,6 +29,7 @@ from firstspike.training.scenes.scene import Scene
 
 _SMALL_PIECE = 16  # pixels
 _FOREGROUND_WEIGHT = 1.35  # erased content is worse than kept dirt
+_BOX_WEIGHT = 1.5  # more, because a blotch in a thin bar has few pixels and is seen at once
 _SPECK_COST = 20  # on a clean page a speck is seen at once, and it costs next to no F-measure
 # What losing a whole stroke costs. Less on real pages, where the price is kept show-through.
 _LOSS_COSTS = {True: 0.15, False: 0.6}
@@ -115,6 +116,7 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
     maps = np.zeros((side // PATCH, side // PATCH, 3), np.float32)
     if scene.maps is not None:
         maps += crop.of(scene.maps, cell=PATCH) / np.float32(255)
+        weight *= 1 + _BOX_WEIGHT * resampling.enlarged(np.ascontiguousarray(maps[..., BOXES]), PATCH)
     inside = cv2.resize(maps[..., OUTSIDE], None, fx=PATCH // CELL, fy=PATCH // CELL) < 0.5
     level, span = measure_levels(survey(image, 0, 255), scene.bright, inside if inside.mean() > 0.2 else None)
     # In use, the levels come from the whole image, which may hold stronger ink and cleaner paper.
@@ -140,7 +142,7 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
         chroma = _chroma(rng, crop.of(source.chroma, cell=CHROMA_CELL), contrast) * np.float32(
             exposure / span
         )
-    if maybe(rng, 0.4):
+    if maybe(rng, 0.55):
         guessed = crop.of(scene.seen_maps, cell=PATCH)
     else:
         guessed = cv2.merge([as_guessed(rng, one, 5) for one in cv2.split(maps)])

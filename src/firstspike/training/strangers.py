@@ -22,9 +22,9 @@ def _oblong(rng: Generator, length: float, width: float) -> np.ndarray:
     return cv2.boxPoints(((0, 0), (length, width), angle))
 
 
-def dots(rng: Generator, least: float, most: float) -> list[np.ndarray]:
-    """One outline or a crowd, of radii between these."""
-    return [outline(rng, spread(rng, least, most), 0, 12) for _ in range(int(spread(rng, 1, 50)))]
+def dots(rng: Generator, radii: tuple[float, float], most: int) -> list[np.ndarray]:
+    """One outline or a crowd."""
+    return [outline(rng, spread(rng, *radii), 0, 12) for _ in range(int(spread(rng, 1, most + 1)))]
 
 
 def stranger(rng: Generator) -> list[np.ndarray]:
@@ -38,7 +38,7 @@ def stranger(rng: Generator) -> list[np.ndarray]:
         return [_oblong(rng, side, side * any_of(rng, [1, rng.uniform(0.3, 1)]))]
     if sort == "lump":
         return [outline(rng, 0.7 * side, any_of(rng, [0, 0.1, 0.35]), any_of(rng, [3, 5, 6, 40, 40]))]
-    return dots(rng, 1.5, 3.5)[:8]
+    return dots(rng, (1.5, 5), 10)
 
 
 def specks_of(image: np.ndarray) -> np.ndarray:
@@ -77,7 +77,7 @@ def with_strangers(
             continue
         low, high = np.quantile(around, [0.16, 0.84])
         strength = max(
-            abs(contrast) * spread(rng, 0.015, 1.5), (high - low) / 2 / peak * spread(rng, *_CLEAR)
+            abs(contrast) * spread(rng, 0.008, 1.5), (high - low) / 2 / peak * spread(rng, *_CLEAR)
         )
         light = blur(pooled(cover, coarser), spread(rng, 0.3, 0.5 if inside.sum() < 40 else 1.2) / coarser)
         image += np.float32(np.copysign(strength, contrast)) * light

@@ -20,7 +20,16 @@ from firstspike.training.scenes.canvas import (
     warped,
     waves,
 )
-from firstspike.training.scenes.layouts import any_radius, blobs, crowd, lattice, rods, scatter, with_debris
+from firstspike.training.scenes.layouts import (
+    any_radius,
+    blobs,
+    crowd,
+    discs,
+    lattice,
+    rods,
+    scatter,
+    with_debris,
+)
 from firstspike.training.scenes.lighting import exposed, per_object, profile, solids, vignette
 from firstspike.training.scenes.scene import Scene
 
@@ -137,9 +146,7 @@ def colony(rng: Generator) -> Scene:
 def spots(rng: Generator) -> Scene:
     """Dots of a few pixels, on a ground that may be far brighter than they are."""
     radius = spread(rng, 1.5, 8)
-    labels = np.zeros((SIZE, SIZE), np.uint16)
-    for number, place in enumerate(rng.integers(16 * SIZE, size=(int(spread(rng, 1, 500)), 2)).tolist(), 1):
-        cv2.circle(labels, place, int(16 * radius * rng.uniform(0.8, 1.2)), number, -1, cv2.LINE_8, 4)
+    labels = discs(rng, radius, 0.12, spread(rng, 1, 500))
     light = blur(per_object(rng, labels, spread(rng, 0.3, 1)), spread(rng, 0.3, 0.6 * radius))
     light += (
         spread(rng, 0.05, 2) * maybe(rng, 0.6) * step(waves(rng, spread(rng, 60, 250)), rng.uniform(0.6, 2))

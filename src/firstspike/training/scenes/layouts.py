@@ -83,6 +83,17 @@ def scatter(
     return labels
 
 
+def discs(rng: Generator, radius: float, mixed: float, count: float) -> np.ndarray:
+    """Labels of discs that are spread evenly. One that would fall on another is left out."""
+    labels = np.zeros((SIZE, SIZE), np.uint16)
+    for number, (x, y) in enumerate(rng.uniform(0, SIZE, (int(count), 2)), 1):
+        own = max(radius * rng.lognormal(0, mixed), 1.2)
+        rows, columns = (slice(max(int(at - own / 2), 0), int(at + own / 2) + 1) for at in (y, x))
+        if not labels[rows, columns].any():
+            cv2.circle(labels, (int(16 * x), int(16 * y)), int(16 * own), number, -1, cv2.LINE_8, 4)
+    return labels
+
+
 def with_debris(rng: Generator, labels: np.ndarray, radius: float) -> np.ndarray:
     free = cv2.dilate((labels > 0).view(np.uint8), np.ones((9, 9), np.uint8)) == 0
     for number, (x, y) in enumerate(rng.integers(SIZE, size=(int(spread(rng, 3, 120)), 2)), labels.max() + 1):

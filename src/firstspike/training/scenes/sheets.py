@@ -237,8 +237,8 @@ class _Print:
         return tuple(slice(at, at + size) for at in self.rng.integers(SIDE - size, size=2)), y, x
 
     def blots(self) -> None:
-        """Bullets, swatches and scribbles. Unlike a stain, they have a sharp edge."""
-        rng, usual = self.rng, spread(self.rng, 14, 80)
+        """Bullets, swatches and scribbles. Unlike a stain, they have a sharp edge and no print under them."""
+        rng, usual = self.rng, spread(self.rng, 14, 130)
         for _ in range(rng.integers(1, 7)):
             size = int(usual * rng.uniform(1, 1.4))
             region, y, x = self._square(size)
@@ -246,8 +246,7 @@ class _Print:
             inside = reach + spread(rng, 0.01, 0.15) * field_like(rng, y.shape, size / 7) < 0.75
             mottle = 1 - np.abs(spread(rng, 0.01, 0.3) * field_like(rng, y.shape, spread(rng, 2, 8), 3))
             density = (inside * mottle)[..., None] * (1 - colour_of(rng, rng.uniform(0.05, 0.65), 0.7))
-            self.light[region] *= 1 - density.clip(0, 1)
-            self.truth[region] |= inside
+            self.light[region], self.truth[region], self.ink[region] = 1 - density.clip(0, 1), inside, 0
 
     def chart(self) -> None:
         """Bars, or the slices of a pie. With no print on them, their tone decides."""
@@ -329,6 +328,19 @@ def plate(rng: Generator, sources: Sources) -> Scene:
     made.lay((slice(None),) * 2, 1.0, colour_of(rng, rng.uniform(0.05, 0.4), 0.3))
     made.picture(sources, whole_page=True)
     return made.scanned(made.light * _aged(rng, made.ink, 0.3, 1) if maybe(rng, 0.5) else made.light)
+
+
+def shaded(rng: Generator, sources: Sources) -> Scene:
+    """Notes in several pens, with filled marks, as a phone sees them in its own shadow."""
+    made = _Print.blank(rng, layout(rng, sources) * (waves(rng, 400, SIDE) > rng.uniform(-1.5, 0.3)))
+    made.lay((slice(None),) * 2, 1.0, colour_of(rng, rng.uniform(0.05, 0.4), 0.3))
+    for _ in range(rng.integers(6)):
+        made.other_ink(0.8)
+    for furnish in [made.blots] * rng.integers(2, 5) + [made.ruling] * maybe(rng, 0.3):
+        furnish()
+    light = np.prod([pages.shadow(rng, SIZE) for _ in range(2)], 0).clip(0.18)
+    light = made.light * _aged(rng, made.ink, 0.2, 1) * cv2.resize(light, (SIDE, SIDE))[..., None]
+    return made.scanned(blur(light, spread(rng, 0.4, 1.3)))
 
 
 def banded(rng: Generator, sources: Sources) -> Scene:

@@ -23,7 +23,7 @@ from firstspike.training.scenes.canvas import (
     waves,
 )
 from firstspike.training.scenes.dishes import in_dish
-from firstspike.training.scenes.layouts import blobs, crowd, lattice, rods, scatter
+from firstspike.training.scenes.layouts import blobs, crowd, discs, lattice, rods, scatter
 from firstspike.training.scenes.lighting import exposed, per_object, profile, vignette
 from firstspike.training.scenes.scene import Scene
 
@@ -45,21 +45,11 @@ def widened(rng: Generator, scene: Scene, longest: int = 1300) -> Scene:
     )
 
 
-def _discs(rng: Generator, radius: float, mixed: float, count: float) -> np.ndarray:
-    """Labels of discs that are spread evenly. One that would fall on another is left out."""
-    labels = np.zeros((SIZE, SIZE), np.uint16)
-    for number, (x, y) in enumerate(rng.integers(SIZE, size=(int(count), 2)).tolist(), 1):
-        own = max(round(radius * rng.lognormal(0, mixed)), 2)
-        if not labels[max(y - own // 2, 0) : y + own // 2, max(x - own // 2, 0) : x + own // 2].any():
-            cv2.circle(labels, (x, y), own, number, -1)
-    return labels
-
-
 def plate(rng: Generator) -> Scene:
     """Colonies on agar, spread, in clusters or pinned in rows: pale domes, or grainy patches with a ridge."""
     if maybe(rng, 0.45):
         radius = spread(rng, 2, 7)
-        labels = _discs(rng, radius, spread(rng, 0.1, 0.5), spread(rng, 0.004, 0.08) * (SIZE / radius) ** 2)
+        labels = discs(rng, radius, spread(rng, 0.1, 0.5), spread(rng, 0.004, 0.08) * (SIZE / radius) ** 2)
     elif maybe(rng, 0.55):
         radius = spread(rng, 6, 26)
         seeds = lattice(rng, radius, rng.uniform(1.25, 2.2), 0, rng.uniform(0, 0.05), upright=True)
@@ -231,8 +221,8 @@ def chromatin(rng: Generator) -> Scene:
 def glow(rng: Generator) -> Scene:
     """A few faint spots, or none, on a smooth ground that is far brighter than they are."""
     radius = spread(rng, 2.5, 12)
-    labels = _discs(rng, radius, 0.12, spread(rng, 0.8, 30))
-    contrast = spread(rng, 8, 60)
+    labels = discs(rng, radius, 0.12, spread(rng, 0.8, 30))
+    contrast = spread(rng, 5, 60)
     grey = contrast * blur(per_object(rng, labels, 0.6), radius * rng.uniform(0.15, 0.6))
     grey += rng.uniform(60, 190) * vignette(rng) ** spread(rng, 0.5, 3) + rng.uniform(0, 30)
     made = Scene(np.rint(grey + contrast * spread(rng, 0.005, 0.1) * waves(rng, 1)), labels, None, True)
