@@ -14,6 +14,8 @@ from firstspike.files.reading import open_document
 from firstspike.models.weights import load
 from firstspike.training.collections import OBJECT_GROUPS, PAGE_GROUPS
 from firstspike.training.pool import scene_of
+from firstspike.training.scenes.scene import tints_of
+from firstspike.training.scenes.versos import verso
 
 NEAR = 1.5  # the factor within which a size is right
 # Folders without labels, and the kind of their images.
@@ -32,6 +34,22 @@ def labelled(chosen):
     table(
         ["Set", "Images", "Right kind", "Right side", f"Size within a factor of {NEAR}"],
         ([name, len(rows), *(f"{share:.0%}" for share in np.mean(rows, 0))] for name, rows in sets.items()),
+    )
+
+
+def bare_paper(chosen):
+    """Parts of real pages without their ink. As a picture or as objects, their shading would turn black."""
+    rng = np.random.default_rng(0)
+    leaves = [verso(rng, scene_of(pair)) for _, pair in chosen for _ in range(2)]
+    colours = [np.zeros(3) if one.chroma is None else tints_of(one.chroma) for one in leaves]
+    seen = [
+        fs.analyze(np.rint(one.image[..., None] + tints).clip(0, 255).astype(np.uint8))
+        for one, tints in zip(leaves, colours, strict=True)
+    ]
+    shares = np.mean([(one.kind == "page", one.blank, one.mask.mean() < 0.8) for one in seen], 0)
+    table(
+        ["Bare paper", "Taken for a page", "Reported as blank", "Over a fifth black"],
+        [[len(seen), *(f"{share:.0%}" for share in shares)]],
     )
 
 
@@ -80,12 +98,14 @@ def cost(data):
 
 if __name__ == "__main__":
     arguments = parser(__doc__)
-    arguments.add_argument("--only", choices=["labelled", "unlabelled", "cost"])
+    arguments.add_argument("--only", choices=["labelled", "paper", "unlabelled", "cost"])
     allow_overrides(arguments)
     allow_choice_of_images(arguments)
     options = arguments.parse_args()
     if options.only in (None, "labelled"):
         labelled(chosen_pairs(arguments, options, PAGE_GROUPS + OBJECT_GROUPS))
+    if options.only in (None, "paper"):
+        bare_paper(chosen_pairs(arguments, options, PAGE_GROUPS))
     if options.only in (None, "unlabelled"):
         unlabelled(options.data / "data", options.most)
     if options.only in (None, "cost"):

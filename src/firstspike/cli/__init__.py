@@ -59,6 +59,8 @@ def main() -> None:
     # Numba's many objects live to the end, and searching them for garbage only slows a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Once glibc has freed a block this large, it reuses smaller ones and spares the page faults.
+    bytes(30 << 20)
     sys.argv[1:] = map(_with_home, sys.argv[1:])
     try:
         app()

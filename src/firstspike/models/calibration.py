@@ -28,17 +28,17 @@ if TYPE_CHECKING:
     from firstspike.models.adaptive import Adaptive
 
 _LEAST_STEP = 0.25  # of the calibrated span; two levels that are closer are noise, and no mask
+_TONE_SAY = 2.0  # log odds of a side, which is more than the first look reads into bare noise
 _LARGEST = 1e307  # two such still have a finite sum
 _STRETCH = (0.002, 0.998)  # the quantiles of a picture that become black and white
 
 
 def _choose(model: Adaptive, seen: Impression, dark_ground: bool) -> tuple[Adaptive, Hesitation]:
-    """The model with its kind, side and size. An empty image has no side, so its tone gives one."""
-    chances, brightness = dict(seen.chances), seen.brightness
+    """The model with its kind, side and size. The emptier an image looks, the more its tone says."""
+    chances = dict(seen.chances)
     empty = chances.pop("empty")
-    chances["objects" if dark_ground else "page"] += empty
-    if empty > 0.5:
-        brightness = math.inf if dark_ground else -math.inf
+    brightness = seen.brightness + empty * (_TONE_SAY if dark_ground else -_TONE_SAY)
+    chances["objects" if dark_ground or brightness > 0 else "page"] += empty
     kind = model.kind if model.kind != "auto" else None
     kind = kind or (None if model.weights == "general" else model.specialist("page").kind)
     guess = max(model.kinds, key=chances.__getitem__)

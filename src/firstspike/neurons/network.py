@@ -114,11 +114,8 @@ def _insert(features: np.ndarray, first: int, spikes: np.ndarray) -> None:
 def add_context(features: np.ndarray, chroma: np.ndarray | None, maps: np.ndarray | None) -> Colour | None:
     """Fill in the surround's inputs beyond the grey ones, from chroma per CHROMA_CELL and maps per patch."""
     if maps is not None:
-        _insert(
-            features,
-            PATCH_INPUTS - context.MAP_INPUTS,
-            context.map_spikes(mirrored_to(maps, features.shape[:2])),
-        )
+        spikes = mirrored_to(context.map_spikes(maps), features.shape[:2])
+        _insert(features, PATCH_INPUTS - context.MAP_INPUTS, spikes)
     if chroma is None or not (chroma[len(chroma) // 2].any() or chroma.any()):
         return None
     colour = context.colour_of(mirrored_to(chroma, [n * PATCH // CHROMA_CELL for n in features.shape[:2]]))

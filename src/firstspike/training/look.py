@@ -27,6 +27,7 @@ from firstspike.training.scenes.desks import on_desk
 from firstspike.training.scenes.pages import caption, shadow
 from firstspike.training.scenes.scene import Scene, tints_of
 from firstspike.training.scenes.sources import Sources
+from firstspike.training.scenes.versos import verso
 
 VIEWS_PLAN = "1x32 2x48 3x48 2x64 3x64 2x96 3x96 1x16"
 MINIATURE_PLAN = "1x32 2x48 3x48 2x64 3x64 2x96 3x96 3x96 +1x64 3x48 +1x48 3x32 +1x32 3x16 1x24"
@@ -34,6 +35,7 @@ _LONGEST = 1500  # pixels per side
 _IMAGES, _VIEWS = 16, 9  # per batch, and per image
 _RARE_MAPS = 2.5  # the weight of pictures and boxes, which few images have
 _PAGE_SHARE = 0.85  # an image that is more picture than this is a picture
+_FAIR = {"paper": ("page", "empty")}  # real paper without ink may still show the print on its back
 _STROKES_PER_OBJECT = 4.0  # what the size of the other kind is trained towards, in case a user picks that
 
 
@@ -67,7 +69,7 @@ def _part(rng: Generator, scene: Scene, zoom: float, longest: float) -> tuple[sl
 def example_of(rng: Generator, scene: Scene) -> Example:
     zoom = 1.0 if maybe(rng, 0.4) else spread(rng, 0.6 if scene.kind == "page" else 0.4, 2.2)
     zoom = spread(rng, 2, 5) if maybe(rng, 0.06) else zoom
-    zoom = max(zoom, min(1, (1.3 if scene.kind == "page" else 4) / (scene.size or np.inf)))
+    zoom = max(zoom, min(1, (1.3 if scene.kind == "page" else 3) / (scene.size or np.inf)))
     close_up = scene.kind == "objects" and not scene.real and scene.maps is None and maybe(rng, 0.3)
     if close_up and scene.size:
         zoom = float(np.clip(spread(rng, 60, 350) / scene.size, 1, 12))
@@ -105,6 +107,8 @@ def example_of(rng: Generator, scene: Scene) -> Example:
         hue = rng.normal(0, spread(rng, 0.05, 2 if scene.kind == "objects" else 0.2), 3)
         rgb = cv2.resize(image, (256, 256))[..., None] * hue
     kind = scene.kind if (marked.any() and not marked.all()) or maps[..., PICTURES].any() else "empty"
+    if kind == "empty" and scene.real and scene.kind == "page":
+        kind = "paper"
     if maps[..., PICTURES].mean() > _PAGE_SHARE:
         kind = "picture"
     usual = scene.size * zoom if scene.size and kind in ("page", "objects") and marked.any() else None
@@ -193,6 +197,7 @@ class LookMixture:
             pages.pick: 0.34,
             Pool(partial(_illustrated, sources=sources), 100, 4).pick: 0.2,
             real_pages.pick: 0.06 * bool(real_pages.sets),
+            Pool(lambda rng: verso(rng, real_pages.pick(rng)), 150, 2).pick: 0.2 * bool(real_pages.sets),
             partial(_nearly_blank, sources=sources): 0.07,
             objects.pick: 0.42,
             real_fields.pick: 0.43 * bool(real_fields.sets),
@@ -201,8 +206,9 @@ class LookMixture:
             fields.fibres: 0.04,
             Pool(specimens.plate, 60, 2).pick: 0.1,
             Pool(fields.colony, 40, 4).pick: 0.04,  # a round one on a bare ground is like a dish
-            specimens.glow: 0.03,
+            specimens.glow: 0.06,
             fields.plain: 0.11,
+            fields.specks: 0.09,
             fields.empty: 0.04,
         }
         self.pool = Pool(lambda rng: example_of(rng, draw(rng, self.makers)(rng)), 4000, 6)
@@ -220,9 +226,10 @@ def miniature_stimulus(examples: Sequence[Example]) -> Tensor:
 
 
 def _vote_loss(votes: Tensor, examples: Sequence[Example]) -> Tensor:
-    kinds = tensor([CLASSES.index(one.kind) for one in examples], np.int64)
+    fair = tensor([np.isin(CLASSES, _FAIR.get(one.kind, one.kind)) for one in examples])
+    kinds = (votes[:, :SIDE].detach() + fair.log()).softmax(1)
     sides = tensor([float(one.bright) for one in examples])
-    matters = tensor([{"empty": 0, "picture": 0.1}.get(one.kind, 1.0) for one in examples])
+    matters = tensor([{"empty": 0, "picture": 0.1, "paper": 0.3}.get(one.kind, 1.0) for one in examples])
     kind = functional.cross_entropy(votes[:, :SIDE], kinds, label_smoothing=0.004)
     return kind + functional.binary_cross_entropy_with_logits(votes[:, SIDE], sides, matters)
 

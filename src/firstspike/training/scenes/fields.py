@@ -263,6 +263,15 @@ def doublets(rng: Generator) -> Scene:
     return Scene(spread(rng, 5, 50) + spread(rng, 60, 190) * light + grain, labels, None, True)
 
 
+def specks(rng: Generator) -> Scene:
+    """A clear speck or a few on a bare ground, which is not to pass for an empty one."""
+    labels, contrast = discs(rng, spread(rng, 1.3, 3.5), 0.1, spread(rng, 1, 3)), spread(rng, 25, 190)
+    light = blur((labels > 0).astype(np.float32), spread(rng, 0.25, 0.8))
+    grey = spread(rng, 8, 60) + contrast * (light + spread(rng, 0.003, 0.1) * waves(rng, 1))
+    made = Scene(grey, labels, None, True)
+    return made if maybe(rng, 0.5) else made.inverted()
+
+
 def empty(rng: Generator) -> Scene:
     """Shading and noise alone."""
     noise = spread(rng, 0.3, 10)
