@@ -197,7 +197,7 @@ class LookMixture:
             pages.pick: 0.34,
             Pool(partial(_illustrated, sources=sources), 100, 4).pick: 0.2,
             real_pages.pick: 0.06 * bool(real_pages.sets),
-            Pool(lambda rng: verso(rng, real_pages.pick(rng)), 150, 2).pick: 0.2 * bool(real_pages.sets),
+            Pool(lambda rng: verso(rng, real_pages.pick(rng)), 150, 2).pick: 0.14 * bool(real_pages.sets),
             partial(_nearly_blank, sources=sources): 0.07,
             objects.pick: 0.42,
             real_fields.pick: 0.43 * bool(real_fields.sets),
@@ -208,7 +208,7 @@ class LookMixture:
             Pool(fields.colony, 40, 4).pick: 0.04,  # a round one on a bare ground is like a dish
             specimens.glow: 0.06,
             fields.plain: 0.11,
-            fields.specks: 0.09,
+            fields.specks: 0.14,
             fields.empty: 0.04,
         }
         self.pool = Pool(lambda rng: example_of(rng, draw(rng, self.makers)(rng)), 4000, 6)

@@ -32,11 +32,10 @@ _DEPTH_WEIGHT = 5.0
 _AT_THE_RIM = 0.6  # of the crops of a scene that has one
 _HINT, _HINT_CELLS = 0.1, 41  # a chance of outside that points to a rim, and the square in which it does
 _RIM_WEIGHT = 2.5  # of all in that square
-_DOUBTED_WEIGHT = 3.0  # more, for an object that the first look is sure lies outside
+_DOUBTED_WEIGHT = 1.0  # more, for an object that the first look is sure lies outside
 _STRANGER_WEIGHT = 2.5  # a clear rod and a scratch can look alike, and erasing is the worse mistake
 _STRANGERS = {True: 0.33, False: 0.45}  # the chance of them in a real crop, and in a synthetic one
 _OUTSHONE = 0.2  # of the bright crops that have more than 8 bits
-_OVERREACH = 0.35  # the chance that the map of the outside spills into the field
 _SPECKLED = 0.3  # of the shrunk crops
 _AS_IF_SHRUNK = 0.3  # of the synthetic crops, whose scenes seldom have large objects
 
@@ -103,8 +102,6 @@ def _field(rng: Generator, scene: Scene, crop: Crop) -> tuple[np.ndarray, np.nda
     # Mostly its own map. If that were often imagined, the network would learn to ignore it.
     seen = maybe(rng, 0.85 if scene.maps is None else 0.6)
     guessed = crop.of(scene.seen_maps[..., OUTSIDE], cell=CELL) if seen else as_guessed(rng, outside, 14)
-    if scene.maps is not None and maybe(rng, _OVERREACH):
-        guessed = blur(cv2.dilate(guessed, np.ones((int(spread(rng, 3, 17)) | 1,) * 2, np.uint8)), 1.5)
     # A rim that the first look missed is like any fibre. To teach that it goes would erase fibres too.
     hinted = cv2.dilate(guessed, np.ones((_HINT_CELLS,) * 2, np.uint8)) > _HINT
     return guessed, weight * resampling.enlarged(np.where(hinted, _RIM_WEIGHT, 1 - outside), CELL)

@@ -264,11 +264,12 @@ def doublets(rng: Generator) -> Scene:
 
 
 def specks(rng: Generator) -> Scene:
-    """A clear speck or a few on a bare ground, which is not to pass for an empty one."""
-    labels, contrast = discs(rng, spread(rng, 1.3, 3.5), 0.1, spread(rng, 1, 3)), spread(rng, 25, 190)
-    light = blur((labels > 0).astype(np.float32), spread(rng, 0.25, 0.8))
-    grey = spread(rng, 8, 60) + contrast * (light + spread(rng, 0.003, 0.1) * waves(rng, 1))
-    made = Scene(grey, labels, None, True)
+    """A wide bare ground. Half of the time it has a clear speck or a few, and so is not empty."""
+    labels = discs(rng, spread(rng, 1.5, 3.5), 0.1, spread(rng, 1, 3) * maybe(rng, 0.5))
+    labels, contrast = np.pad(labels, int(spread(rng, 10, 450))), spread(rng, 60, 190)
+    light = blur((labels > 0).astype(np.float32), spread(rng, 0.25, 0.7))
+    grain = spread(rng, 0.004, 0.08) * rng.standard_normal(labels.shape, np.float32)
+    made = Scene(spread(rng, 15, 60) + contrast * (light + grain), labels, None, True)
     return made if maybe(rng, 0.5) else made.inverted()
 
 

@@ -83,8 +83,8 @@ def _along_the_wall(rng: Generator, dish: Scene, width: float, shade: float) -> 
     if dish.maps is None:
         return dish
     inward = cv2.distanceTransform((dish.maps[..., OUTSIDE] == 0).view(np.uint8), cv2.DIST_L2, 5)
-    middle = width * (rng.uniform(0.5, 1) + spread(rng, 0.2, 3) * waves(rng, spread(rng, 60, 200)) ** 2)
-    taper = np.tanh(4 * (waves(rng, spread(rng, 70, 160)) - rng.uniform(-0.2, 0.6)))
+    middle = width * (rng.uniform(0.3, 0.8) + spread(rng, 0.05, 2) * waves(rng, spread(rng, 60, 200)) ** 2)
+    taper = np.tanh(4 * (waves(rng, spread(rng, 80, 220)) - rng.uniform(-0.2, 0.6)))
     worms = (np.abs(inward - middle) < taper * width / 2) & (dish.labels == 0)
     pieces = cv2.connectedComponents(worms.view(np.uint8), ltype=cv2.CV_16U)[1]
     body = blur(worms * np.exp(spread(rng, 0.03, 0.25) * clouds(rng, width)), spread(rng, 0.5, 1.2))
