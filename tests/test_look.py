@@ -4,12 +4,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pictures import case, field, page
+from pictures import case, discs, field, grainy, page
 from skimage import data
 
 import firstspike as fs
 from firstspike.calibration.first_look import FirstLook
 from firstspike.models import calibration
+from firstspike.training.collections import PAGE_GROUPS, pairs
+from firstspike.training.pool import scene_of
+from firstspike.training.scenes.versos import verso
 
 KINDS = {"gutter": "page", "white-on-black": "page", "discs": "objects", "heaps": "objects"}
 
@@ -45,6 +48,39 @@ def test_a_trial_of_the_specialist_corrects_a_wrong_size(monkeypatch, wrong, lar
     monkeypatch.setattr(calibration, "is_large", lambda _: large)
     assert fs.calibrate(image).size == pytest.approx(20, rel=0.12)
     assert fs.calibrate(image, fs.Adaptive(size=50)).size == 50
+
+
+@pytest.mark.parametrize("ground", [50, 200])
+@pytest.mark.parametrize("side", ["bright", "dark"])
+@pytest.mark.parametrize("empty", [0.3, 0.7])
+def test_a_clear_side_outweighs_the_tone_of_a_nearly_empty_image(monkeypatch, empty, side, ground):
+    spots, sign = discs((200, 200), [(50, 60), (140, 120)], 4), 1 if side == "bright" else -1
+    chances, right = {"page": 0, "objects": 1 - empty, "picture": 0, "empty": empty}, FirstLook.impression
+    monkeypatch.setattr(FirstLook, "impression", lambda look: right(look)._replace(chances=chances))
+    seen = fs.analyze(grainy(ground + sign * 40.0 * spots, 2))
+    assert seen.foreground == side
+    assert seen.objects[spots].mean() > 0.7
+
+
+@pytest.mark.parametrize("ground", [50, 200])
+@pytest.mark.parametrize("side", ["bright", "dark"])
+@pytest.mark.parametrize("noise", [1, 3])
+def test_a_lone_speck_stays_on_any_ground(noise, side, ground):
+    speck = discs((300, 300), [(110, 170)], 2.5)
+    seen = fs.analyze(grainy(ground + (40.0 if side == "bright" else -40.0) * speck, noise))
+    assert (seen.foreground, fs.label(seen).max()) == (side, 1)
+
+
+def test_real_paper_without_ink_stays_mostly_white(public):
+    rng, pages = np.random.default_rng(1), list(pairs(public / "data", PAGE_GROUPS, test=True))[::2]
+    leaves = [verso(rng, scene_of(pair)).image.astype(np.uint8) for pair in pages]
+    assert np.mean([fs.segment(leaf).mean() > 0.8 for leaf in leaves]) > 0.88
+
+
+@pytest.mark.parametrize(("ground", "noise"), [(30, 2), (30, 4), (225, 4)])
+def test_a_wide_frame_of_noise_is_blank(ground, noise):
+    seen = fs.analyze(grainy(np.full((1500, 2000), ground), noise))
+    assert (seen.blank, seen.mask.all()) == (True, ground > 128)
 
 
 def test_it_works_on_a_crop_of_30_pixels():

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import pytest
-from pictures import CASES, discs, grainy, load
+from pictures import CASES, discs, grainy, load, print_on
 
 import firstspike as fs
 from firstspike.scores import f_measure, object_f
@@ -96,6 +96,13 @@ def test_the_header_bars_of_a_table_are_solid(fill, size):
     assert black[bars & (words < 30)].mean() > 0.95
     assert black[bars & (words > 200)].mean() < 0.1
     assert black[~bars & (words > 200)].mean() > 0.95
+
+
+def test_filled_marks_in_a_deep_shadow_stay():
+    marks = discs((700, 900), [(100 + 160 * row, 110) for row in range(4)], 45)
+    ink = np.maximum(np.pad(print_on((700, 700), 60), ((0, 0), (200, 0))), marks)
+    light = cv2.GaussianBlur(np.where(np.indices(ink.shape)[1] < 450, 0.3, 1), (0, 0), 20)
+    assert (~fs.segment(grainy(light * (210 - 130 * ink), 2)))[marks].mean() > 0.9
 
 
 def photographed(light):

@@ -25,9 +25,12 @@ def distances(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def diameters(labels: np.ndarray) -> np.ndarray:
-    """That of each object, in rising order. A long object counts as twice its width at most."""
+    """That of each object, in rising order.
+
+    A long object counts as 1.5 times its width at most, because its width decides the scale that parts it.
+    """
     areas = np.bincount(labels.ravel())[1:]
-    return np.sort(np.minimum(np.sqrt(areas * 4 / np.pi), 4 * distances(labels)[1][1:])[areas > 0])
+    return np.sort(np.minimum(np.sqrt(areas * 4 / np.pi), 3 * distances(labels)[1][1:])[areas > 0])
 
 
 def usual(diameters: np.ndarray) -> float:

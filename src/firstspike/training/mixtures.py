@@ -51,17 +51,17 @@ _FIELDS = {
 _SHEETS = {
     sheets.sheet: 0.44,
     sheets.banded: 0.24,
-    sheets.faded: 0.4,
+    sheets.faded: 0.5,
     sheets.shaded: 0.22,
     forms.form: 0.5,
     soiled: 0.24,
-    None: 0.36,  # a close-up
+    None: 0.55,  # a close-up
 }
 _CLOSE_UPS = {
     page_scenes.page: 0.38,
     page_scenes.flyleaf: 0.25,
     page_scenes.snapshot: 0.13,
-    page_scenes.leaf: 0.2,
+    page_scenes.leaf: 0.7,
     page_scenes.chart: 0.12,
     page_scenes.plan: 0.1,
     page_scenes.poster: 0.16,
