@@ -32,10 +32,10 @@ _DEPTH_WEIGHT = 5.0
 _AT_THE_RIM = 0.6  # of the crops of a scene that has one
 _HINT, _HINT_CELLS = 0.1, 41  # a chance of outside that points to a rim, and the square in which it does
 _RIM_WEIGHT = 2.5  # of all in that square
-_DOUBTED_WEIGHT = 1.0  # more, for an object that the first look is sure lies outside
 _STRANGER_WEIGHT = 2.5  # a clear rod and a scratch can look alike, and erasing is the worse mistake
 _STRANGERS = {True: 0.33, False: 0.45}  # the chance of them in a real crop, and in a synthetic one
 _OUTSHONE = 0.2  # of the bright crops that have more than 8 bits
+_SHRINKS = 0.7  # the zoom below which a crop stands for a shrunk image
 _SPECKLED = 0.3  # of the shrunk crops
 _AS_IF_SHRUNK = 0.3  # of the synthetic crops, whose scenes seldom have large objects
 
@@ -126,7 +126,9 @@ class _Camera:
     @classmethod
     def of(cls, rng: Generator, scene: Scene, zoom: float, damage: bool) -> _Camera:
         photons = damage and scene.bright and maybe(rng, 0.22 if zoom > 1.4 else 0.11)
-        shrunk = not photons and (zoom < 0.7 or (not scene.real and zoom < 1.4 and maybe(rng, _AS_IF_SHRUNK)))
+        shrunk = not photons and (
+            zoom < _SHRINKS or (not scene.real and zoom < 1.4 and maybe(rng, _AS_IF_SHRUNK))
+        )
         enlarged = damage and not shrunk and maybe(rng, 0.8 if zoom > 1.4 else 0.12)
         return cls(shrunk, enlarged, photons, shrunk or (not scene.real and maybe(rng, 0.5)))
 
@@ -166,8 +168,8 @@ def draw_sample(rng: Generator, scene: Scene, side: int, zoom: float, damage: bo
     labels, source = crop.of(scene.labels, cv2.INTER_NEAREST), scene.level_for(zoom)
     image = crop.of(source.image, any_of(rng, [cv2.INTER_LINEAR, cv2.INTER_CUBIC])).astype(np.float32)
     doubt = resampling.enlarged(guessed, CELL)
-    known *= 1 + _DOUBTED_WEIGHT * doubt * (labels > 0)
-    if scene.real and zoom < 0.7 and scene.maps is None:  # people label no debris, but it is to stay
+    known *= 1 + doubt * (labels > 0)  # an object that the map would clear is the one most easily erased
+    if scene.real and zoom < _SHRINKS and scene.maps is None:  # people label no debris, but it is to stay
         known[specks_of(sign * image) & (labels == 0)] = 0
     if damage:
         image, level, span = _damaged(rng, image, labels, scene, camera)

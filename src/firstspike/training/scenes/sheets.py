@@ -336,8 +336,11 @@ def shaded(rng: Generator, sources: Sources) -> Scene:
     made.lay((slice(None),) * 2, 1.0, colour_of(rng, rng.uniform(0.05, 0.4), 0.3))
     for _ in range(rng.integers(6)):
         made.other_ink(0.8)
-    for furnish in [made.blots] * rng.integers(2, 5) + [made.ruling] * maybe(rng, 0.3):
-        furnish()
+    groups, ruled = rng.integers(2, 5), maybe(rng, 0.3)
+    for _ in range(groups):
+        made.blots()
+    if ruled:
+        made.ruling()
     light = np.prod([pages.shadow(rng, SIZE) for _ in range(2)], 0).clip(0.18)
     light = made.light * _aged(rng, made.ink, 0.2, 1) * cv2.resize(light, (SIDE, SIDE))[..., None]
     return made.scanned(blur(light, spread(rng, 0.4, 1.3)))
